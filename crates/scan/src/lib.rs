@@ -1,0 +1,3 @@
+//! Finds secrets, personal data and prompt injection in text.
+
+#![forbid(unsafe_code)]
