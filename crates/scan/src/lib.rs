@@ -1,3 +1,31 @@
-//! Finds secrets, personal data and prompt injection in text.
+//! Turns text into spans: secrets, personal data, prompt injection and encoded runs.
+//!
+//! The crate does no I/O, and every built-in table is laid out at compile time, so a process that scans one text and
+//! exits pays for that text only.
+//!
+//! ```
+//! use callgate_scan::{Scanner, mask};
+//!
+//! let text = "postgres://app:Vq7-mT2x@db.internal/app";
+//! let spans = Scanner::default().sensitive(text);
+//! assert_eq!(mask(text, &spans, |_, _| "[masked]".into()), "postgres://app:[masked]@db.internal/app");
+//! ```
 
 #![forbid(unsafe_code)]
+
+mod bytes;
+mod contact;
+mod encoding;
+mod log;
+mod mask;
+mod number;
+mod scanner;
+mod secret;
+mod sieve;
+mod span;
+
+pub use encoding::decodings;
+pub use mask::{mask, mask_bytes};
+pub use scanner::{PatternError, Personal, Scanner};
+pub use secret::is_secret_name;
+pub use span::Span;

@@ -1,0 +1,163 @@
+//! Finds text under base64, hex and percent-encoding.
+
+use std::ops::Range;
+
+use crate::bytes::{backward, byte, forward, hex_value};
+use crate::secret::randomness::oddness;
+use crate::sieve::{self, alphanumeric, within};
+
+/// How many encodings deep a text is followed.
+const DEPTH_LIMIT: usize = 3;
+const SHORTEST_RUN: usize = 16;
+const SHORTEST_TEXT: usize = 10;
+/// Readable text this long is no accident, even in the middle of binary data.
+const SURE_TEXT: usize = 20;
+
+/// The encoded runs of `text` that hold readable text, each with that text, in order.
+///
+/// A run that is encoded several times over appears once for each layer.
+pub fn decodings(text: &str) -> Vec<(Range<usize>, String)> {
+    let mut found = layer(text.as_bytes());
+    let mut outer = 0;
+    for _ in 1..DEPTH_LIMIT {
+        let peel = |(range, decoded): &(Range<usize>, String)| {
+            let inner: Vec<_> = layer(decoded.as_bytes()).into_iter().map(|(_, inner)| inner).collect();
+            (!inner.is_empty()).then(|| (range.clone(), inner.join("\n")))
+        };
+        let inner: Vec<_> = found[outer..].iter().filter_map(peel).collect();
+        outer = found.len();
+        found.extend(inner);
+    }
+    found.sort_by_key(|(range, _)| range.start);
+    found
+}
+
+fn layer(text: &[u8]) -> Vec<(Range<usize>, String)> {
+    let mut found = Vec::new();
+    let mut covered = 0;
+    let in_run = |[byte, ..]: [u8; 3]| is_base64(byte);
+    sieve::runs::<SHORTEST_RUN>(text, in_run, |run| {
+        if run.start < covered || !looks_encoded(&text[run.clone()]) {
+            return;
+        }
+        covered = wrapped_end(text, &run);
+        let decoded = from_hex(&text[run.start..covered]).or_else(|| from_base64(&text[run.start..covered]));
+        found.extend(decoded.map(|decoded| (run.start..forward(text, covered, 2, |byte| byte == b'='), decoded)));
+    });
+
+    let starts_escape =
+        |[a, b, c]: [u8; 3]| ((a == b'%') | ((a == b'\\') & (b == b'x'))) & alphanumeric(b) & alphanumeric(c);
+    let mut covered = 0;
+    sieve::positions(text, starts_escape, |at| {
+        if escaped_byte(text, at).is_some() {
+            let in_word = |byte: u8| byte.is_ascii_graphic() && !b"\"'<>".contains(&byte);
+            let run = backward(text, at, at - covered, in_word)..forward(text, at, usize::MAX, in_word);
+            covered = run.end;
+            found.extend(unescape(&text[run.clone()]).map(|decoded| (run, decoded)));
+        }
+        covered
+    });
+    found
+}
+
+#[inline(always)]
+fn is_base64(byte: u8) -> bool {
+    alphanumeric(byte) | (byte == b'+') | (byte == b'/') | (byte == b'-') | (byte == b'_')
+}
+
+/// Rules out identifiers and paths before any decoding. The end is sampled too, because data may follow a path.
+fn looks_encoded(run: &[u8]) -> bool {
+    let telling = run.iter().filter(|byte| byte.is_ascii_digit() | byte.is_ascii_uppercase()).count();
+    let samples = || run.rchunks(32).filter(|sample| sample.len() >= SHORTEST_RUN).take(8);
+    telling >= 5 && samples().any(|sample| oddness(sample) > 0.33)
+}
+
+/// The end of `run` and of the lines that continue it, as `base64` and `xxd -p` wrap them.
+fn wrapped_end(text: &[u8], run: &Range<usize>) -> usize {
+    let mut line = run.clone();
+    while matches!(line.len(), 60 | 64 | 76) || line == *run && run.len() > 76 {
+        let next = forward(text, line.end, 2, |byte| byte == b'\r' || byte == b'\n');
+        let next = if text[line.end..].starts_with(b"\\n") { line.end + 2 } else { next };
+        let end = forward(text, next, usize::MAX, is_base64);
+        if next == line.end || end == next {
+            break;
+        }
+        line = next..end;
+    }
+    line.end
+}
+
+/// The characters of a run without its line ends.
+fn unwrapped(run: &[u8]) -> impl Iterator<Item = u8> {
+    let escaped = |at: usize| at > 0 && run[at - 1] == b'\\';
+    run.iter().enumerate().filter(move |&(at, &byte)| is_base64(byte) && !escaped(at)).map(|(_, &byte)| byte)
+}
+
+fn from_hex(run: &[u8]) -> Option<String> {
+    let run: Vec<u8> = unwrapped(run).collect();
+    let digits = run.split(|byte| !byte.is_ascii_hexdigit()).max_by_key(|digits| digits.len())?;
+    (0..2).filter(|_| digits.len() >= 2 * SHORTEST_TEXT).find_map(|skip| {
+        let pairs = digits[skip..].as_chunks::<2>().0.iter();
+        readable(&pairs.filter_map(|&[high, low]| Some(hex_value(high)? << 4 | hex_value(low)?)).collect::<Vec<_>>())
+    })
+}
+
+/// Tries all four alignments, because a run may start with other characters of the same alphabet.
+fn from_base64(run: &[u8]) -> Option<String> {
+    let sextets = unwrapped(run).map(|byte| match byte {
+        b'A'..=b'Z' => byte - b'A',
+        b'a'..=b'z' => byte - b'a' + 26,
+        b'0'..=b'9' => byte - b'0' + 52,
+        b'+' | b'-' => 62,
+        _ => 63,
+    });
+    let sextets: Vec<u8> = sextets.collect();
+    let mut bytes = Vec::with_capacity(sextets.len());
+    let aligned = (0..4).filter_map(|skip| {
+        bytes.clear();
+        for four in sextets[skip..].chunks(4) {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|at| byte(four, at));
+            bytes.extend_from_slice(&[a << 2 | b >> 4, b << 4 | c >> 2, c << 6 | d][..four.len() - 1]);
+        }
+        readable(&bytes)
+    });
+    Some(aligned.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())
+}
+
+/// The stretches of `bytes` that are text, one on each line.
+fn readable(bytes: &[u8]) -> Option<String> {
+    let least = SURE_TEXT.min(bytes.len()).max(SHORTEST_TEXT);
+    let mut text = String::new();
+    let mut add = |run: Range<usize>| {
+        for chunk in bytes[run].utf8_chunks().filter(|chunk| chunk.valid().len() >= least) {
+            text.extend([if text.is_empty() { "" } else { "\n" }, chunk.valid()]);
+        }
+    };
+    let printable =
+        |[byte, ..]: [u8; 3]| within(byte, b' ', 0xf4) | (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
+    sieve::runs::<SHORTEST_TEXT>(bytes, printable, |run| {
+        if run.len() >= least {
+            add(run);
+        }
+    });
+    (!text.is_empty()).then_some(text)
+}
+
+/// The byte written as `%41` or `\x41` at `at`, and the length of that escape.
+fn escaped_byte(text: &[u8], at: usize) -> Option<(u8, usize)> {
+    match text[at..] {
+        [b'%', high, low, ..] => Some((hex_value(high)? << 4 | hex_value(low)?, 3)),
+        [b'\\', b'x', high, low, ..] => Some((hex_value(high)? << 4 | hex_value(low)?, 4)),
+        _ => None,
+    }
+}
+
+fn unescape(run: &[u8]) -> Option<String> {
+    let (mut bytes, mut at) = (Vec::with_capacity(run.len()), 0);
+    while at < run.len() {
+        let (byte, length) = escaped_byte(run, at).unwrap_or((run[at], 1));
+        bytes.push(byte);
+        at += length;
+    }
+    (bytes.len() >= SHORTEST_TEXT).then(|| String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,8 @@
+//! The crate's behaviour through its public API.
+
+mod encoded;
+mod log;
+mod personal;
+mod properties;
+mod secrets;
+mod support;
