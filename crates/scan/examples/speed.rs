@@ -6,7 +6,7 @@ use std::error::Error;
 use std::hint::black_box;
 use std::time::Instant;
 
-use callgate_scan::Scanner;
+use callgate_scan::{Channel, Scanner, injection, leaking_links};
 
 const HOSTILE_SIZE: usize = 4 << 20;
 const HOSTILE: &[&str] = &[
@@ -52,12 +52,17 @@ fn main() -> Result<(), Box<dyn Error>> {
         inputs.extend(HOSTILE.iter().map(|unit| (unit.repeat(HOSTILE_SIZE / unit.len()), format!("{unit:?}"))));
     }
     let scanner = Scanner::default();
-    println!("{:<40}{:>10}{:>10}{:>10}  (MB/s)", "input", "sensitive", "encoded", "for_log");
+    println!(
+        "{:<40}{:>10}{:>10}{:>10}{:>10}{:>10}  (MB/s)",
+        "input", "sensitive", "+injection", "encoded", "for_log", "links"
+    );
     for (text, name) in &inputs {
         let speeds = [
             speed(text, |text| scanner.sensitive(text).len()),
+            speed(text, |text| scanner.sensitive(text).len() + injection(text, Channel::Result).ranges.len()),
             speed(text, |text| scanner.encoded(text).len()),
             speed(text, |text| scanner.for_log("", text).len()),
+            speed(text, |text| leaking_links(text).len()),
         ];
         println!("{name:<40}{}", speeds.map(|speed| format!("{speed:>10.0}")).concat());
     }

@@ -66,7 +66,11 @@ pub(crate) fn mentions(text: &[u8], words: &str) -> bool {
 
 /// Whether `word` is one of the space-separated `words`, in any case.
 pub(crate) fn listed(word: &[u8], words: &str) -> bool {
-    words.as_bytes().split(|&byte| byte == b' ').any(|entry| entry.eq_ignore_ascii_case(word))
+    let (words, Some(first)) = (words.as_bytes(), word.first()) else { return false };
+    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), words).any(|at| {
+        matches!((before(words, at), byte(words, at + word.len())), (0 | b' ', 0 | b' '))
+            && words.get(at..at + word.len()).is_some_and(|entry| entry.eq_ignore_ascii_case(word))
+    })
 }
 
 /// The value of a hexadecimal digit.

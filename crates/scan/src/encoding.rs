@@ -57,7 +57,25 @@ fn layer(text: &[u8]) -> Vec<(Range<usize>, String)> {
         }
         covered
     });
+
+    let digit = |byte: u8| within(byte, b'0', b'9') | within(byte | 0x20, b'a', b'f');
+    sieve::runs::<{ 3 * SHORTEST_TEXT }>(
+        text,
+        |[a, b, _]| digit(a) | ((a == b' ') & digit(b)),
+        |run| {
+            found.extend(from_spaced(&text[run.clone()]).map(|decoded| (run, decoded)));
+        },
+    );
     found
+}
+
+/// Bytes written one by one, in hex or binary, with spaces between them.
+fn from_spaced(run: &[u8]) -> Option<String> {
+    let groups = run.split(|&byte| byte == b' ').filter_map(|group| {
+        let radix = [(2, 16), (8, 2)].into_iter().find(|(length, _)| *length == group.len())?.1;
+        u8::from_str_radix(str::from_utf8(group).ok()?, radix).ok()
+    });
+    readable(&groups.collect::<Vec<_>>())
 }
 
 #[inline(always)]

@@ -16,6 +16,8 @@
 mod bytes;
 mod contact;
 mod encoding;
+mod injection;
+mod link;
 mod log;
 mod mask;
 mod number;
@@ -25,6 +27,10 @@ mod sieve;
 mod span;
 
 pub use encoding::decodings;
+#[doc(hidden)]
+pub use injection::training;
+pub use injection::{Channel, Injection, Intent, injection};
+pub use link::leaking_links;
 pub use mask::{mask, mask_bytes};
 pub use scanner::{PatternError, Personal, Scanner};
 pub use secret::is_secret_name;

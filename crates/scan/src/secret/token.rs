@@ -77,17 +77,17 @@ impl Format {
         if head.len() < least || oddness(head) < floor || is_filler(head) || head.ends_with(b"EXAMPLE") {
             return None;
         }
-        let end = end_of(text, body, self.alphabet);
         // Without punctuation in it, a prefix also turns up by chance in encoded data.
         let by_chance = prefix.len() < 6 && prefix.iter().all(u8::is_ascii_alphanumeric);
         if (by_chance || prefix.len() <= 3) && lead.len() >= 12 && is_mixed(lead) && oddness(lead) > 0.45 {
             return None;
         }
-        if by_chance && (byte(text, end).is_ascii_alphanumeric() || prefix.len() <= 3 && end - body > least * 4) {
-            return None;
-        }
         // Rows of `A` are zero bytes, which binary data has and a token does not.
         if by_chance && prefix.len() <= 4 && head.windows(5).any(|five| five == b"AAAAA") {
+            return None;
+        }
+        let end = end_of(text, body, self.alphabet);
+        if by_chance && (byte(text, end).is_ascii_alphanumeric() || prefix.len() <= 3 && end - body > least * 4) {
             return None;
         }
         let failed = self.alphabet == Alphabet::Checked && !has_checksum(&text[body..end]);

@@ -82,7 +82,9 @@ pub(super) fn judge(kind: Kind, form: Form, value: &[u8], eagerness: Eagerness) 
         Kind::Password => digits && letters && (form == Form::Quoted || odd >= 0.3 || !is_identifier(value)),
         _ => digits && letters && odd >= if form == Form::Slot { 0.25 } else { 0.45 },
     };
-    let stands_in = || odd < 0.5 && !hex && mentions(value, PLACEHOLDERS) || listed(value, STAND_INS);
+    let starts_random = || value.first_chunk::<16>().is_some_and(|head| oddness(head) >= 0.5);
+    let stands_in =
+        || odd < 0.5 && !hex && !starts_random() && mentions(value, PLACEHOLDERS) || listed(value, STAND_INS);
     let harmless = || is_filler(value) || is_location(value, odd) || is_template(value) || stands_in();
     (taken && !harmless()).then_some(if generated { 0.8 } else { 0.65 })
 }
