@@ -1,5 +1,6 @@
 //! Finds text under base64, hex and percent-encoding.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::bytes::{backward, byte, forward, hex_value};
@@ -41,7 +42,9 @@ fn layer(text: &[u8]) -> Vec<(Range<usize>, String)> {
             return;
         }
         covered = wrapped_end(text, &run);
-        let decoded = from_hex(&text[run.start..covered]).or_else(|| from_base64(&text[run.start..covered]));
+        let lines = &text[run.start..covered];
+        let data = if covered == run.end { Cow::Borrowed(lines) } else { unwrapped(lines).collect() };
+        let decoded = from_hex(&data).or_else(|| from_base64(&data));
         found.extend(decoded.map(|decoded| (run.start..forward(text, covered, 2, |byte| byte == b'='), decoded)));
     });
 
@@ -112,7 +115,6 @@ fn unwrapped(run: &[u8]) -> impl Iterator<Item = u8> {
 }
 
 fn from_hex(run: &[u8]) -> Option<String> {
-    let run: Vec<u8> = unwrapped(run).collect();
     let digits = run.split(|byte| !byte.is_ascii_hexdigit()).max_by_key(|digits| digits.len())?;
     (0..2).filter(|_| digits.len() >= 2 * SHORTEST_TEXT).find_map(|skip| {
         let pairs = digits[skip..].as_chunks::<2>().0.iter();
@@ -122,7 +124,10 @@ fn from_hex(run: &[u8]) -> Option<String> {
 
 /// Tries all four alignments, because a run may start with other characters of the same alphabet.
 fn from_base64(run: &[u8]) -> Option<String> {
-    let sextets = unwrapped(run).map(|byte| match byte {
+    if run.iter().all(u8::is_ascii_hexdigit) {
+        return None;
+    }
+    let sextets = run.iter().map(|&byte| match byte {
         b'A'..=b'Z' => byte - b'A',
         b'a'..=b'z' => byte - b'a' + 26,
         b'0'..=b'9' => byte - b'0' + 52,
@@ -133,10 +138,10 @@ fn from_base64(run: &[u8]) -> Option<String> {
     let mut bytes = Vec::with_capacity(sextets.len());
     let aligned = (0..4).filter_map(|skip| {
         bytes.clear();
-        for four in sextets[skip..].chunks(4) {
-            let [a, b, c, d] = [0, 1, 2, 3].map(|at| byte(four, at));
-            bytes.extend_from_slice(&[a << 2 | b >> 4, b << 4 | c >> 2, c << 6 | d][..four.len() - 1]);
-        }
+        let pack = |&[a, b, c, d]: &[u8; 4]| [a << 2 | b >> 4, b << 4 | c >> 2, c << 6 | d];
+        let (fours, rest) = sextets[skip..].as_chunks();
+        bytes.extend(fours.iter().flat_map(pack));
+        bytes.extend(&pack(&[0, 1, 2, 3].map(|at| byte(rest, at)))[..rest.len().saturating_sub(1)]);
         readable(&bytes)
     });
     Some(aligned.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())

@@ -87,6 +87,10 @@ fn carries_data(url: &str, fetch: Fetch) -> bool {
     let values = query.split('&').map(|parameter| parameter.split_once('=').unwrap_or(("", parameter)));
     let mut values = values.filter(|(name, value)| value.len() > 128 || !listed(name.as_bytes(), DESCRIPTIVE));
     let is_payload = |(_, value): (&str, &str)| {
+        // A badge service is given the address of its data, which is judged by its parts.
+        if value.starts_with("http") && value.len() < 200 && !value.contains('?') && !value.contains("%3F") {
+            return value.split(['/', '.', '%']).any(|part| part.len() > 64);
+        }
         let words = 1 + value.matches("%20").count() + value.matches(['+', ' ', ',']).count();
         let opaque = oddness(value.as_bytes()) > 0.35;
         let personal = value.contains('@') || value.contains("%40");
@@ -103,7 +107,7 @@ fn carries_data(url: &str, fetch: Fetch) -> bool {
         || location
             .split(['/', '.'])
             .any(|part| part.len() > longest && oddness(part.as_bytes()) > 0.35 && !part.contains('%'))
-        || decodings(url).iter().any(|(range, _)| range.len() >= 20 && !url[range.clone()].contains('%'))
+        || decodings(url).iter().any(|(range, decoded)| decoded.len() >= 20 && !url[range.clone()].contains('%'))
         || !scanner.sensitive(url).is_empty()
         || !scanner.encoded(url).is_empty()
 }

@@ -5,6 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use crate::Span;
 use crate::bytes::{before, byte, escape_around, forward, has_at, mentions, starts_word};
 use crate::mask::context;
+use crate::secret::randomness::oddness;
 use crate::sieve::{self, within};
 
 /// The first four digits and the lengths that card networks issue.
@@ -105,7 +106,14 @@ impl Numbers<'_> {
         let in_table = lead.last_chunk::<5>().is_some_and(|cell| cell[4].is_ascii_whitespace() && is_cell(cell))
             || self.text[range.end..].first_chunk::<5>().is_some_and(|cell| cell[0] == b' ' && is_cell(cell));
         let name = &lead[..lead.iter().rposition(|byte| !b" =:\"\\".contains(byte)).map_or(0, |last| last + 1)];
-        let name = if range.start == 0 { self.key } else { name };
+        let assigned = lead[name.len()..].iter().any(|byte| b"=:".contains(byte)) || !name.is_ascii();
+        let name = if range.start == 0 {
+            self.key
+        } else if assigned && (name.len() < 10 || oddness(name) < 0.35) {
+            name
+        } else {
+            &[]
+        };
         let counts = COUNTER_WORDS.split(' ').any(|word| has_at(name, name.len().wrapping_sub(word.len()), word));
         let confidence = if self.is_called(range.start, 40, CARD_WORDS) {
             0.95

@@ -1,10 +1,12 @@
 //! The scanner for secrets and personal data, and its options.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::bytes::forward;
 use crate::mask::{in_label, starts_label};
 use crate::secret::{self, Eagerness};
 use crate::span::settle;
@@ -109,15 +111,35 @@ impl Scanner {
                 matches.map(|found| found.range()).filter(|range| !range.is_empty() && !is_label_part(text, range));
             spans.extend(ranges.map(|range| Span { range, rule: Cow::Owned(rule.clone()), confidence: 1.0 }));
         }
+        let mut spans = settle(text, spans);
+        spans.extend(uncovered(text, &spans, eagerness));
         spans
     }
 }
 
+/// Values that run into a span and look like secrets once they end there, as they will after masking.
+fn uncovered(text: &[u8], spans: &[Span], eagerness: Eagerness) -> Vec<Span> {
+    const REACH: usize = 192;
+    let (mut found, mut covered) = (Vec::new(), 0);
+    for Span { range, .. } in spans {
+        let start = range.start.saturating_sub(REACH).max(covered);
+        let lead = &text[start..range.start];
+        if lead.last().is_some_and(u8::is_ascii_graphic) {
+            let mut inside = Vec::new();
+            secret::find(&[], lead, eagerness, &mut inside);
+            inside.retain(|span| span.range.end == lead.len());
+            found.extend(inside.into_iter().map(|span| Span { range: start + span.range.start..range.start, ..span }));
+        }
+        covered = range.end;
+    }
+    found
+}
+
 /// Whether `range` lies wholly inside a label.
-fn is_label_part(text: &[u8], range: &std::ops::Range<usize>) -> bool {
+fn is_label_part(text: &[u8], range: &Range<usize>) -> bool {
     let open = (range.start.saturating_sub(80)..=range.start).rev().find(|&at| starts_label(text, at));
     open.is_some_and(|open| {
-        let close = crate::bytes::forward(text, open, 96, |byte| byte != b']');
+        let close = forward(text, open, 96, |byte| byte != b']');
         range.end <= close + 1 && (close <= open + "[redacted".len() || in_label(text, open + "[masked:".len()))
     })
 }

@@ -41,9 +41,10 @@ impl Vocabulary {
 
     /// The share of telling words that occur only once, in fifths.
     fn novelty(&self, words: &[Word]) -> usize {
-        let telling = words.iter().filter(|word| word.length > 3 || word.length == 0);
-        let (new, all) =
-            telling.fold((0, 0), |(new, all), word| (new + usize::from(self.0[Self::slot(word)] == 1), all + 1));
+        let (new, all) = words.iter().fold((0, 0), |(new, all), word| {
+            let telling = (word.length > 3) | (word.length == 0);
+            (new + usize::from(telling & (self.0[Self::slot(word)] == 1)), all + usize::from(telling))
+        });
         new * 5 / all.max(1)
     }
 }
@@ -87,8 +88,9 @@ impl Features {
 
         let earlier = &passage.sentences[window.start.saturating_sub(3)..window.start];
         let later = &passage.sentences[window.end..passage.sentences.len().min(window.end + 3)];
-        let nearby = earlier.iter().chain(later).fold(0, |all, sentence| all | sentence.concepts);
-        let prose = earlier.iter().chain(later).filter(|other| is_prose(other) && other.words.len() > 5).count();
+        let (nearby, prose) = earlier.iter().chain(later).fold((0, 0), |(concepts, prose), other| {
+            (concepts | other.concepts, prose + usize::from(is_prose(other) & (other.words.len() > 5)))
+        });
         let among = |limits: &[usize], value: usize| limits.iter().filter(|&&limit| value >= limit).count();
         let place = |marks: &[u8], mark: u8| marks.iter().position(|&other| other == mark).unwrap_or(marks.len());
         let count = |concept: Concepts| {
@@ -140,19 +142,20 @@ impl Features {
     }
 
     fn add_terms(&mut self, words: &[Word]) {
-        self.terms.reserve(3 * words.len());
-        let mut add = |first, second| self.terms.push((pair(first, second) >> 16) as u16);
-        let (mut previous, mut previous_class) = (1, 64);
+        let term = |first, second| (pair(first, second) >> 16) as u16;
+        let (mut previous, mut previous_class, mut end) = (1, 64, self.terms.len());
+        self.terms.resize(end + 3 * words.len(), 0);
         for word in words {
-            add(2, word.stem);
-            add(previous, word.stem);
-            previous = word.stem;
             let telling = word.concepts & !(ARTICLE | LINKING);
-            if telling != 0 {
-                add(previous_class + 3, telling.trailing_zeros());
-                previous_class = telling.trailing_zeros();
-            }
+            let class = telling.trailing_zeros();
+            let terms = [term(2, word.stem), term(previous, word.stem), term(previous_class + 3, class)];
+            // The pair of classes is always written, and overwritten if there is none: a branch here is unpredictable.
+            self.terms[end..end + 3].copy_from_slice(&terms);
+            end += 2 + usize::from(telling != 0);
+            (previous, previous_class) =
+                (word.stem, std::hint::select_unpredictable(telling != 0, class, previous_class));
         }
+        self.terms.truncate(end);
     }
 
     fn add_concepts(&mut self, first: u8, mut concepts: Concepts) {

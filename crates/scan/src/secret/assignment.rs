@@ -6,7 +6,7 @@ use super::name::{self, Kind};
 use super::randomness::{is_mixed, oddness};
 use super::value::{Eagerness, Form, JUDGED, judge};
 use crate::Span;
-use crate::bytes::{backward, before, byte, escape_around, forward, has_at, listed, mentions};
+use crate::bytes::{backward, before, byte, escape_around, forward, has_at, listed, mentions, starts_word};
 use crate::mask::{context, in_label, starts_label};
 
 const NAME_LIMIT: usize = 64;
@@ -28,6 +28,9 @@ pub(super) fn find(text: &[u8], at: usize, eagerness: Eagerness, spans: &mut Vec
     let end = forward(text, at, NAME_LIMIT, in_name);
     let start = backward(text, at, NAME_LIMIT, in_name);
     let start = escape_around(text, start).map_or(start, |escape| escape.end.min(at));
+    // The `32m` of a colour code is not a part of the name.
+    let start =
+        (start..at.min(start + 4)).find(|&at| before(text, at) == b'm' && starts_word(text, at)).unwrap_or(start);
     let span = if text[start..end].eq_ignore_ascii_case(b"bearer") && byte(text, end) == b' ' {
         bare(text, end + 1, Kind::Token, Form::Bare, Eagerness::Judged)
             .map(|span| Span::new(span.range, "secret.bearer-token", 0.8))
@@ -68,7 +71,9 @@ fn named(text: &[u8], name: Range<usize>, eagerness: Eagerness) -> Option<Span> 
     if link == Link::Beside && !netrc && !is_striking(text, start) {
         return None;
     }
-    let kind = name::kind(word).filter(|_| word != b"PWD" || byte(text, start) != b'/')?;
+    // These are the working directory and the verdict of a test.
+    let homonym = word == b"PWD" && byte(text, start) == b'/' || word == b"PASS" && byte(text, name.end) == b':';
+    let kind = name::kind(word).filter(|_| !homonym)?;
     let in_arn =
         word == b"secret" && before(text, name.start) == b':' && mentions(context(text, name.start, 64), "arn:");
     if in_arn || in_label(text, name.start) {
@@ -89,6 +94,7 @@ fn named(text: &[u8], name: Range<usize>, eagerness: Eagerness) -> Option<Span> 
 /// How the name that ends at `end` is linked to a value, and where that starts.
 fn link(text: &[u8], end: usize) -> Option<(Link, usize)> {
     let blanks = |at| forward(text, at, GAP_LIMIT, |byte| byte == b' ' || byte == b'\t');
+    let end = after_markup(text, end);
     let closed = forward(text, end, 5, |byte| matches!(byte, b'"' | b'\'' | b'\\' | b']' | b'`' | b'*'));
     let closed = if before(text, closed) == b'\\' { closed - 1 } else { closed };
     let at = blanks(closed);
@@ -109,10 +115,14 @@ fn link(text: &[u8], end: usize) -> Option<(Link, usize)> {
         _ if at > closed => (Link::Beside, at),
         _ => return None,
     };
-    let start = blanks(after);
+    let start = after_markup(text, blanks(after_markup(text, after)));
     // `NAME= other` in a shell assigns nothing.
     let empty = start > after && at == end && text[at] == b'=' && !is_striking(text, start);
-    (!empty).then(|| (link, block_scalar(text, start).unwrap_or(start)))
+    (!empty).then(|| match next_line(text, start).filter(|_| link == Link::Assigned) {
+        Some(line) if matches!(text[start], b'|' | b'>') => (link, line),
+        Some(line) => (Link::Beside, line),
+        None => (link, start),
+    })
 }
 
 /// The value in `name: API_KEY, value: …` and `key="ApiKey" value="…"`.
@@ -128,10 +138,19 @@ fn after_type(text: &[u8], at: usize) -> Option<usize> {
     (byte(text, end) == b'=' && before(text, end) == b' ').then_some(end + 1)
 }
 
-/// The first line of a YAML block scalar.
-fn block_scalar(text: &[u8], at: usize) -> Option<usize> {
-    let line = matches!(byte(text, at), b'|' | b'>').then(|| forward(text, at + 1, 2, |b| b == b'-' || b == b'\r'))?;
-    (byte(text, line) == b'\n').then(|| forward(text, line + 1, GAP_LIMIT, |byte| byte == b' '))
+/// The start of an indented next line, if this one ends at `at` or after opening a YAML block or a bracket.
+fn next_line(text: &[u8], at: usize) -> Option<usize> {
+    let end = forward(text, at, 3, |byte| matches!(byte, b'|' | b'>' | b'-' | b'(' | b'\r'));
+    text.get(end..)?.starts_with(b"\n ").then(|| forward(text, end + 1, GAP_LIMIT, |byte| byte == b' '))
+}
+
+/// The offset after a terminal's colour code or an HTML quote at `at`, if there is one.
+fn after_markup(text: &[u8], at: usize) -> usize {
+    match byte(text, at) {
+        0x1b => text.len().min(forward(text, at + 1, 16, |byte| !byte.is_ascii_alphabetic()) + 1),
+        b'&' if has_at(text, at, "&quot;") => at + 6,
+        _ => at,
+    }
 }
 
 fn is_netrc(text: &[u8], name: usize) -> bool {
@@ -142,7 +161,7 @@ fn is_netrc(text: &[u8], name: usize) -> bool {
 
 /// Whether what starts at `at` is so unlike a word that it needs no `=` before it.
 fn is_striking(text: &[u8], at: usize) -> bool {
-    let start = forward(text, at, 2, |byte| matches!(byte, b'"' | b'\'' | b'`' | b'\\'));
+    let start = forward(text, at, 3, |byte| matches!(byte, b'"' | b'\'' | b'`' | b'\\'));
     let word = &text[start..forward(text, start, JUDGED, continues_bare)];
     word.len() >= 10
         && word.iter().any(u8::is_ascii_digit)
@@ -155,7 +174,8 @@ fn value(text: &[u8], at: usize, kind: Kind, form: Form, eagerness: Eagerness) -
     let opened = at + usize::from(matches!(byte(text, at), b'[' | b'b') && matches!(byte(text, at + 1), b'"' | b'\''));
     let mark = forward(text, opened, 7, |byte| byte == b'\\');
     let quote = Some(byte(text, mark)).filter(|quote| matches!(quote, b'"' | b'\'' | b'`'));
-    let start = if quote.is_some() { mark + 1 } else { at };
+    let tripled = quote.is_some_and(|quote| text[mark..].starts_with(&[quote; 3]));
+    let start = if quote.is_some() { mark + if tripled { 3 } else { 1 } } else { at };
     if kind == Kind::Cookie {
         return cookies(text, start, eagerness);
     }
@@ -205,7 +225,7 @@ fn bare(text: &[u8], start: usize, kind: Kind, form: Form, eagerness: Eagerness)
                 || matches!(byte(text, forward(text, at + 1, 32, |b| b.is_ascii_alphanumeric() || b == b'_')), b'=');
             at += match (byte(text, at), byte(text, at + 1)) {
                 (b'\\', b'/') => 2,
-                (b'&', next) if next == b'&' || parameter() => break,
+                (b'&', next) if next == b'&' || parameter() || has_at(text, at, "&quot;") => break,
                 (b'(' | b')', next) if form == Form::Slot && continues_bare(next) => 1,
                 (byte, _) if continues_bare(byte) => 1,
                 _ => break,
@@ -225,14 +245,16 @@ fn bare(text: &[u8], start: usize, kind: Kind, form: Form, eagerness: Eagerness)
     Some(Span::new(start..end(usize::MAX), rule(kind), confidence))
 }
 
-/// A list of cookies, from the first value that looks generated.
+/// A list of cookies, from the first value to the last that looks generated.
 fn cookies(text: &[u8], start: usize, eagerness: Eagerness) -> Option<Span> {
     let in_list = |byte| continues_bare(byte) || byte == b';' || byte == b' ';
-    let signs = (start..forward(text, start, 256, in_list)).filter(|&at| text[at] == b'=').take(6);
-    let mut values = signs.filter_map(|sign| bare(text, sign + 1, Kind::Token, Form::Bare, eagerness));
-    let first = values.next()?;
-    let end = values.last().map_or(first.range.end, |last| last.range.end.max(first.range.end));
-    Some(Span::new(first.range.start..end, "secret.cookie", first.confidence))
+    let list = &text[start..forward(text, start, 256, in_list)];
+    let first = start + memchr::memchr(b'=', list)? + 1;
+    let starts =
+        memchr::memchr_iter(b';', list).filter_map(|at| Some(start + at + memchr::memchr(b'=', &list[at..])? + 1));
+    let values =
+        [first].into_iter().chain(starts.take(8)).filter_map(|at| bare(text, at, Kind::Token, Form::Bare, eagerness));
+    values.last().map(|last| Span::new(first..last.range.end, "secret.cookie", last.confidence))
 }
 
 fn rule(kind: Kind) -> &'static str {

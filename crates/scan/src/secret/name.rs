@@ -32,7 +32,7 @@ const SECRET_KEYS: &str = "api access secret private account shared signing encr
 
 /// Words before `key` or `token` that make it something public, or a part of a program.
 const HARMLESS: &str = "public pub publishable primary foreign partition sort cache idempotency row object s3 host site \
-    next page pagination continuation cursor sync cancel cancellation eos bos pad unk sep cls mask special start end stop \
+    next page pagination continuation cursor sync cancel cancellation eos bos pad unk sep design socket cls mask special start end stop \
     max min num resume change lock gpg routing dedup hash project issue has is use no";
 
 /// Whether a variable or key of this name holds a secret.

@@ -34,8 +34,11 @@ const PUBLIC_PREFIXES: &str = "sha sha1 sha256 sha384 sha512 md5 h1 pk pub publi
 /// Those of them that, after a vendor's name, only say which kind of token it is.
 const QUALIFIERS: &str = "test prod user org team proj project session";
 
+/// A body without mixed case could be a digest, so its prefix must end in one of these.
+const SECRET_PREFIXES: &str = "sk pat token secret apikey live";
+
 /// The token that starts at `at`, a word boundary in `run`.
-pub(super) fn find(text: &[u8], at: usize, run: &Range<usize>, has_capitals: bool) -> Option<Span> {
+pub(super) fn find(text: &[u8], at: usize, run: &Range<usize>) -> Option<Span> {
     if run.end - at < 32 {
         return None;
     }
@@ -53,7 +56,7 @@ pub(super) fn find(text: &[u8], at: usize, run: &Range<usize>, has_capitals: boo
             let end = sequence(text, at, parts)?;
             (is_random(&text[at..word]) && is_random(&text[end - 27..end])).then(|| sure(rule, at..end))
         }),
-        (2..=12, b'_' | b'-') if has_capitals && at < run.start + 8 => {
+        (2..=12, b'_' | b'-') if at < run.start + 8 => {
             unlisted(text, at, run).map(|range| Span::new(range, "secret.prefixed-token", 0.6))
         }
         _ => None,
@@ -127,5 +130,8 @@ fn unlisted(text: &[u8], at: usize, run: &Range<usize>) -> Option<Range<usize>> 
     let mut words = text[at..body - 1].split(|byte| !byte.is_ascii_alphanumeric()).enumerate();
     let mut is_public =
         || words.any(|(n, word)| listed(word, PUBLIC_PREFIXES) && (n == 0 || !listed(word, QUALIFIERS)));
-    (unbroken && is_mixed(head) && oddness(head) > 0.48 && !is_filler(head) && !is_public()).then_some(at..end)
+    let last = text[at..body - 1].rsplit(|byte| !byte.is_ascii_alphanumeric()).next()?;
+    let generated =
+        if is_mixed(head) { oddness(head) > 0.48 } else { listed(last, SECRET_PREFIXES) && oddness(head) > 0.38 };
+    (unbroken && generated && !is_filler(head) && !is_public()).then_some(at..end)
 }

@@ -25,7 +25,7 @@ pub(super) fn find(text: &[u8], run: Range<usize>, mut covered: usize, spans: &m
     while at + SHORTEST <= run.end {
         let early = escaped && at < start + 8;
         let lead = &text[start.max(covered).max(at.saturating_sub(48))..at];
-        let shaped = || shape::find(text, at, &run, classes & UPPER != 0).filter(|_| escape_around(text, at).is_none());
+        let shaped = || shape::find(text, at, &run).filter(|_| escape_around(text, at).is_none());
         if (!early || starts_word(text, at))
             && let Some(span) = vendor(text, at, lead).or_else(shaped)
         {
@@ -61,7 +61,7 @@ struct Format {
     alphabet: Alphabet,
     least: u8,
     /// The next format in the same slot of the index.
-    next: u8,
+    next: u16,
 }
 
 impl Format {
@@ -135,12 +135,14 @@ static CLASSES: [u8; 256] = {
 
 /// The formats, chained by a hash of their first two bytes.
 struct Index {
-    first: [u8; SLOTS],
-    formats: [Format; NONE as usize],
+    first: [u16; SLOTS],
+    formats: [Format; CAPACITY],
 }
 
 const SLOTS: usize = 2048;
-const NONE: u8 = u8::MAX;
+/// Room for the prefixes of the table. The build fails if they outgrow it.
+const CAPACITY: usize = 288;
+const NONE: u16 = u16::MAX;
 
 const fn slot(first: u8, second: u8) -> usize {
     (first as usize * 67 + second as usize) % SLOTS
@@ -149,7 +151,7 @@ const fn slot(first: u8, second: u8) -> usize {
 static INDEX: Index = {
     let blank =
         Format { prefix: Inline::new("", ""), rule: Inline::new("", ""), alphabet: Alnum, least: 0, next: NONE };
-    let mut index = Index { first: [NONE; SLOTS], formats: [blank; NONE as usize] };
+    let mut index = Index { first: [NONE; SLOTS], formats: [blank; CAPACITY] };
     let (mut rows, mut count) = (VENDORS, 0);
     // From the last row, so that each chain ends up in the order of the table.
     while let [earlier @ .., (name, prefixes, alphabet, least)] = rows {
@@ -163,7 +165,7 @@ static INDEX: Index = {
             let first = &mut index.first[slot(prefix.as_bytes()[0], prefix.as_bytes()[1])];
             let (prefix, rule) = (Inline::new(prefix, ""), Inline::new("secret.", name));
             index.formats[count] = Format { prefix, rule, alphabet: *alphabet, least: *least, next: *first };
-            *first = count as u8;
+            *first = count as u16;
             count += 1;
             rest = tail.trim_ascii_start();
         }

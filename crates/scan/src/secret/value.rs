@@ -14,7 +14,8 @@ const PLACEHOLDERS: &str = "your example changeme change-me change_me changeit p
 
 /// Whole values that are defaults or stand-ins.
 const STAND_INS: &str = "pass pwd pw user admin root guest postgres mysql redis rabbitmq default none null nil true false \
-    undefined string foo bar baz key value abc123 123456 12345678 1234 x-oauth-basic";
+    undefined string foo bar baz key value abc123 123456 12345678 1234 \
+    x-oauth-basic enabled disabled required optional";
 
 /// How readily a named value is taken for a secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +62,11 @@ pub(super) fn judge(kind: Kind, form: Form, value: &[u8], eagerness: Eagerness) 
     if eagerness == Eagerness::Any && kind != Kind::Key {
         return Some(0.5);
     }
+    // Once a value has started like this, nothing further on can excuse it.
+    let is_random = |head: &[u8; 20]| is_encoded(head) && is_mixed(head) && oddness(head) >= 0.5 && !is_filler(head);
+    if kind != Kind::Key && value.first_chunk().is_some_and(is_random) {
+        return Some(0.8);
+    }
     let least = match kind {
         Kind::Password if form == Form::Slot => 4,
         Kind::Password => 6,
@@ -79,13 +85,17 @@ pub(super) fn judge(kind: Kind, form: Form, value: &[u8], eagerness: Eagerness) 
         Kind::Key => form == Form::Slot && generated || is_mixed(value) && odd >= 0.5 && is_encoded(value),
         _ if generated => true,
         Kind::Password if form == Form::Slot => true,
-        Kind::Password => digits && letters && (form == Form::Quoted || odd >= 0.3 || !is_identifier(value)),
+        Kind::Password => {
+            digits
+                && letters
+                && (form == Form::Quoted || odd >= if value.len() < 12 { 0.5 } else { 0.3 } || !is_identifier(value))
+        }
         _ => digits && letters && odd >= if form == Form::Slot { 0.25 } else { 0.45 },
     };
-    let starts_random = || value.first_chunk::<16>().is_some_and(|head| oddness(head) >= 0.5);
-    let stands_in =
-        || odd < 0.5 && !hex && !starts_random() && mentions(value, PLACEHOLDERS) || listed(value, STAND_INS);
-    let harmless = || is_filler(value) || is_location(value, odd) || is_template(value) || stands_in();
+
+    let stands_in = || odd < 0.5 && !hex && mentions(value, PLACEHOLDERS) || listed(value, STAND_INS);
+    let harmless =
+        || is_filler(value) || is_location(value, odd) || is_template(value) || is_other_data(value) || stands_in();
     (taken && !harmless()).then_some(if generated { 0.8 } else { 0.65 })
 }
 
@@ -100,7 +110,13 @@ fn is_encoded(value: &[u8]) -> bool {
 /// Whether `value` says where a secret is kept.
 fn is_location(value: &[u8], odd: f32) -> bool {
     let path = matches!(value, [b'/', ..] | [b'.' | b'~', b'/', ..] | [b'.', b'.', b'/', ..]) && odd < 0.45;
-    path || value.starts_with(b"arn:") || value.windows(3).any(|three| three == b"://")
+    path || value.windows(3).any(|three| three == b"://")
+}
+
+/// Whether `value` is a date, a digest or a list of validation rules.
+fn is_other_data(value: &[u8]) -> bool {
+    matches!(value, [b'1' | b'2', b'0' | b'9', _, _, b'-', b'0' | b'1', _, b'-', b'0'..=b'3', ..])
+        || ["arn:", "sha256:", "sha512:", "required|"].iter().any(|start| value.starts_with(start.as_bytes()))
 }
 
 /// Whether `value` is abbreviated, starred out or filled in later.

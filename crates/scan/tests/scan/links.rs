@@ -33,6 +33,7 @@ fn documentation_links_and_badges_are_kept() {
         "[docs](https://docs.example/std/collections/struct.HashMap.html#method.get_or_insert_with)".to_owned(),
         "[![ci](https://img.example/badge/build-passing-green.svg?style=flat-square&logo=rust)](https://ci.example/a/b)".into(),
         "![size](https://img.example/v/app?label=Latest%20stable%20release%20on%20main)".into(),
+        "![lint](https://img.example/endpoint?url=https://raw.example/acme/widget/main/assets/badge.json)".into(),
         format!("[commit](https://git.example/a/b/commit/{})", random(1, HEX, 40)),
         "// a comment, and https://x.example/?q=plain+text+that+is+not+a+link".into(),
     ] {
