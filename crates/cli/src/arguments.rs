@@ -1,0 +1,304 @@
+//! The command line. The comments here are the `--help` texts.
+
+use std::path::PathBuf;
+
+use callgate::policy::{Cap, PRESETS, Period};
+use callgate::{Builder, Gate};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::host::Host;
+
+/// Checks an AI agent's tool calls before they run, and their results before the model reads them.
+#[derive(Parser)]
+#[command(
+    name = "callgate",
+    version,
+    after_help = "Start with `callgate install`, or try `callgate check 'rm -rf ~'`."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add callgate's hooks to your agents' settings
+    Install {
+        /// Only this host [default: every one that is found]
+        host: Option<Host>,
+        #[command(flatten)]
+        policy: PolicyOptions,
+    },
+    /// Take callgate's hooks out again
+    Uninstall {
+        /// Only this host [default: all]
+        host: Option<Host>,
+    },
+    /// Prove that the hooks are live, and report whatever turns them off
+    Doctor,
+    /// Explain what a shell command would get; nothing is run
+    ///
+    /// Exits with 0 if it is allowed, 1 if it is asked about or denied, and 2 on an error.
+    Check {
+        /// The command, in quotes
+        command: String,
+        /// Print the verdict and the effects as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        policy: PolicyOptions,
+    },
+    /// Show what a policy would have done with past events; nothing is run or stored
+    ///
+    /// Reads events, audit logs, and the transcripts of Claude Code, Codex and Gemini CLI.
+    Replay {
+        /// Files or folders [default: standard input, or your agents' history if that is a terminal]
+        files: Vec<PathBuf>,
+        /// Read the transcripts that your agents keep in your home
+        #[arg(long, conflicts_with = "files")]
+        history: bool,
+        /// Print one verdict line for each event, in place of a summary
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        policy: PolicyOptions,
+    },
+    /// Find secrets, personal data and prompt injection in files
+    ///
+    /// Exits with 0 if there are none, 1 if there are, and 2 on an error.
+    Scan {
+        /// Files or folders [default: standard input]
+        files: Vec<PathBuf>,
+        /// Print one JSON line for each finding
+        #[arg(long)]
+        json: bool,
+        /// Print the text with its secrets masked; the files stay as they are
+        #[arg(long, conflicts_with = "json")]
+        redact: bool,
+        /// Skip the search for injections
+        #[arg(long)]
+        secrets_only: bool,
+        #[command(flatten)]
+        policy: PolicyOptions,
+    },
+    /// Read or verify the audit log
+    #[command(args_conflicts_with_subcommands = true)]
+    Log {
+        #[command(subcommand)]
+        command: Option<LogCommand>,
+        #[command(flatten)]
+        view: LogView,
+    },
+    /// Work through the calls that wait for your answer
+    Approvals {
+        /// Only list them, also in a terminal
+        #[arg(long)]
+        list: bool,
+        /// List them as JSON lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let a waiting call through when the agent repeats it
+    Approve(Answer),
+    /// Refuse a waiting call
+    Deny(Answer),
+    /// List the answers that still stand
+    Grants {
+        /// List them as JSON lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Take back an answer
+    Revoke {
+        /// Its id, from `callgate grants`
+        id: String,
+    },
+    /// Kill switch: deny everything from the next event on
+    Stop {
+        /// Only this session and its subagents; the start of its id will do [default: all]
+        session: Option<String>,
+    },
+    /// Lift the kill switch
+    Resume {
+        /// Only for this session [default: all]
+        session: Option<String>,
+    },
+    /// Write, check and test policies
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+    /// List the built-in rules
+    Rules {
+        /// Print the whole reference as Markdown
+        #[arg(long)]
+        markdown: bool,
+    },
+    /// Answer one hook event from standard input; this is what hosts run
+    Hook {
+        /// Whose format to speak
+        host: Host,
+        #[command(flatten)]
+        policy: PolicyOptions,
+    },
+    /// Print a completion script
+    Completions {
+        /// For this shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyOptions {
+    /// Start from this preset
+    #[arg(long, value_name = "NAME", value_parser = PRESETS)]
+    pub preset: Option<String>,
+    /// Use this file in place of your own policy
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Allow only these tools (globs, separated by commas)
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub tools: Option<Vec<String>>,
+    /// Ask whether to go on after this many rounds of calls for one prompt, or `unlimited`
+    #[arg(long, value_name = "N")]
+    pub max_turns: Option<Cap>,
+    /// Ask whether to go on after this many calls, or `unlimited`
+    #[arg(long, value_name = "N")]
+    pub max_tool_calls: Option<Cap>,
+}
+
+#[derive(Args)]
+pub struct Answer {
+    /// The id that the agent was given, from `callgate approvals`
+    pub id: String,
+    /// For the same rule and target, for the rest of that session
+    #[arg(long, conflicts_with = "always")]
+    pub session: bool,
+    /// For the same rule and target, in that project from now on
+    #[arg(long)]
+    pub always: bool,
+}
+
+#[derive(Subcommand)]
+pub enum LogCommand {
+    /// Recompute the hash chain; exits with 1 on any damage
+    Verify {
+        /// Also check against the checkpoints in this file
+        #[arg(long, value_name = "FILE")]
+        checkpoints: Option<PathBuf>,
+    },
+    /// Print a signed checkpoint, to keep on another machine
+    Checkpoint,
+    /// Delete old files of the log, in a way that `verify` accepts
+    Prune {
+        /// Keep what is younger than this, such as `90d`
+        #[arg(long, value_name = "AGE")]
+        keep: Period,
+    },
+}
+
+#[derive(Args)]
+pub struct LogView {
+    /// Print the records as they are stored
+    #[arg(long)]
+    pub json: bool,
+    /// Go on printing new records
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Show the latest N [default: 50 in the table, all with --json]
+    #[arg(long, short = 'n', value_name = "N")]
+    pub limit: Option<usize>,
+    /// In the table, also show prompts and results that nothing was found in
+    #[arg(long, short)]
+    pub all: bool,
+    /// Only with these verdicts
+    #[arg(long, value_delimiter = ',')]
+    pub action: Vec<ActionName>,
+    /// Only sessions whose id starts like this
+    #[arg(long)]
+    pub session: Option<String>,
+    /// Only tools that match this glob
+    #[arg(long, value_name = "GLOB")]
+    pub tool: Option<String>,
+    /// Only with a finding whose rule matches this glob, such as `git.*` or `egress.*`
+    #[arg(long, value_name = "GLOB")]
+    pub rule: Option<String>,
+    /// Only from this long ago, such as `2h`
+    #[arg(long, value_name = "AGE")]
+    pub since: Option<Period>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ActionName {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Write a short policy to start from
+    Init {
+        /// Where [default: your own policy file]
+        file: Option<PathBuf>,
+        /// Write `.callgate.yaml` in this project
+        #[arg(long, conflicts_with = "file")]
+        project: bool,
+    },
+    /// Report errors, and rules that can never take effect
+    ///
+    /// Exits with 0 if there are none, 1 if the policy is valid but suspect, and 2 if it cannot be used.
+    Check(PolicyTarget),
+    /// Run the policy's `tests`; exits with 1 if one fails
+    Test(PolicyTarget),
+    /// Print the JSON Schema of policy files, for editors
+    Schema,
+    /// Let this project's `.callgate.yaml`, as it is now, loosen the policy too
+    Trust {
+        /// The project or its file [default: the current one]
+        path: Option<PathBuf>,
+        /// Take the trust back
+        #[arg(long)]
+        revoke: bool,
+    },
+    /// Print another tool's permissions as a policy
+    Import {
+        /// The tool
+        #[arg(value_parser = ["goose"])]
+        from: String,
+        /// Its file [default: ~/.config/goose/permission.yaml]
+        file: Option<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub struct PolicyTarget {
+    /// A policy file [default: every layer that applies here]
+    #[arg(conflicts_with = "policy")]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: PolicyOptions,
+}
+
+impl PolicyOptions {
+    pub fn builder(&self) -> Builder {
+        let mut builder = Gate::builder();
+        builder = self.preset.iter().fold(builder, |builder, preset| builder.preset(preset));
+        builder = self.policy.iter().fold(builder, Builder::policy);
+        builder = self.tools.iter().cloned().fold(builder, Builder::only_tools);
+        builder = self.max_turns.into_iter().fold(builder, Builder::max_turns);
+        self.max_tool_calls.into_iter().fold(builder, Builder::max_tool_calls)
+    }
+
+    /// The same options as words, for a command that runs in another folder.
+    pub fn words(&self) -> std::io::Result<Vec<String>> {
+        let policy = self.policy.as_ref().map(std::path::absolute).transpose()?;
+        let options = [
+            ("--preset", self.preset.clone()),
+            ("--policy", policy.map(|file| file.to_string_lossy().into_owned())),
+            ("--tools", self.tools.as_ref().map(|tools| tools.join(","))),
+            ("--max-turns", self.max_turns.map(|cap| cap.0.to_string())),
+            ("--max-tool-calls", self.max_tool_calls.map(|cap| cap.0.to_string())),
+        ];
+        Ok(options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).flatten().collect())
+    }
+}

@@ -1,0 +1,53 @@
+//! `callgate stop` and `callgate resume`
+
+use std::collections::BTreeSet;
+
+use anstream::println;
+use anyhow::{Result, bail};
+use callgate::Controls;
+use callgate::audit::Record;
+
+use crate::terminal::one_line;
+
+/// Records that are searched for a session whose id starts as given.
+const RECENT: usize = 10_000;
+
+/// The log's table shows this much of an id. Anything shorter is taken as a whole one.
+pub const SHORT_ID: usize = 8;
+
+pub fn stop(controls: &Controls, session: Option<&str>) -> Result<()> {
+    let Some(session) = session else {
+        controls.stop(None)?;
+        println!("Stopped every session. Each of their calls is denied until `callgate resume`.");
+        return Ok(());
+    };
+    let records =
+        controls.log()?.backwards()?.take(RECENT).filter_map(|line| serde_json::from_slice::<Record>(&line.ok()?).ok());
+    let known: BTreeSet<String> = records.map(|record| record.parent.unwrap_or(record.session).into_owned()).collect();
+    let session = complete(session, &known)?;
+    controls.stop(Some(session))?;
+    let unseen =
+        if known.contains(session) { "" } else { " No recent record has that id; `callgate log` shows the sessions." };
+    println!("Stopped session {}.{unseen}", one_line(session));
+    Ok(())
+}
+
+pub fn resume(controls: &Controls, session: Option<&str>) -> Result<()> {
+    let stopped = session.map(|_| controls.halts()).transpose()?.unwrap_or_default().sessions;
+    let session = session.map(|session| complete(session, &stopped)).transpose()?;
+    controls.resume(session)?;
+    println!(
+        "Resumed {}.",
+        session.map_or_else(|| "every session".to_owned(), |session| format!("session {}", one_line(session)))
+    );
+    Ok(())
+}
+
+fn complete<'s>(given: &'s str, known: &'s BTreeSet<String>) -> Result<&'s str> {
+    let is_meant = |id: &&String| given.len() >= SHORT_ID && !known.contains(given) && id.starts_with(given);
+    match known.iter().filter(is_meant).map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => Ok(given),
+        [only] => Ok(only),
+        ref several => bail!("several sessions start with {given}: {}", several.join(", ")),
+    }
+}

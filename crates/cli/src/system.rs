@@ -1,0 +1,43 @@
+//! The only calls into the C library.
+
+#![expect(unsafe_code, reason = "signals and the resolver's set-up have no safe interface")]
+
+use std::sync::OnceLock;
+
+/// What the process prints to standard output and standard error if it is cut short.
+static LAST_WORDS: OnceLock<(String, &'static str)> = OnceLock::new();
+
+/// Has the process print these and exit with status 2 after `seconds`, or when it aborts, as it does on a stack
+/// overflow or when memory runs out. A timer costs far less than a watchdog thread.
+pub fn set_deadline(seconds: u32, stdout: String, stderr: &'static str) {
+    extern "C" fn cut_short(_signal: libc::c_int) {
+        for (descriptor, text) in
+            LAST_WORDS.get().into_iter().flat_map(|(stdout, stderr)| [(1, stdout.as_str()), (2, stderr)])
+        {
+            // SAFETY: `write` is async-signal-safe, and the text is initialised and never freed.
+            unsafe { libc::write(descriptor, text.as_ptr().cast(), text.len()) };
+        }
+        // SAFETY: `_exit` is async-signal-safe.
+        unsafe { libc::_exit(2) }
+    }
+    LAST_WORDS.get_or_init(|| (stdout, stderr));
+    // SAFETY: the handler makes only async-signal-safe calls.
+    unsafe {
+        libc::signal(libc::SIGALRM, cut_short as *const () as libc::sighandler_t);
+        libc::signal(libc::SIGABRT, cut_short as *const () as libc::sighandler_t);
+        libc::alarm(seconds);
+    }
+}
+
+/// Keeps a static binary from loading the system's name service modules, which would crash it once the system's C
+/// library is no longer the one that it was built with. That takes effect at the first look-up.
+pub fn use_built_in_resolver() {
+    #[cfg(static_glibc)]
+    {
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+        }
+        // SAFETY: both arguments are static C strings.
+        unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) };
+    }
+}

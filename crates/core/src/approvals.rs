@@ -1,0 +1,223 @@
+//! Questions to a person, and the answers that stand.
+//!
+//! A grant answers an ask and never a denial. It is bound to the rule and target that the person saw, in that project.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Finding, Hasher, Millis, Verdict};
+
+/// Questions that wait at once, in all and for one session. The oldest makes way for a new one.
+const PENDING_LIMIT: usize = 500;
+const PENDING_PER_SESSION: usize = 50;
+
+/// How long an answer for a session is kept.
+const SESSION_GRANT_LIFE: Millis = 30 * 24 * 3600 * 1000;
+
+/// Every open question and standing answer.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Approvals {
+    /// Oldest first.
+    pub pending: Vec<Approval>,
+    /// Oldest first.
+    pub grants: Vec<Grant>,
+}
+
+/// A question.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Approval {
+    /// What `callgate approve` takes.
+    pub id: String,
+    /// The session that asks.
+    pub session: String,
+    /// Its project.
+    pub project: Option<String>,
+    /// The tool.
+    pub tool: String,
+    /// The arguments, masked.
+    pub arguments: serde_json::Value,
+    /// What the call would do, in words.
+    pub effects: Vec<String>,
+    /// What is asked, each with the hash that an answer is bound to.
+    pub asks: Vec<(Finding, u64)>,
+    /// The exact call.
+    pub fingerprint: u64,
+    /// When it was first asked.
+    pub created: Millis,
+    /// When no answer becomes a denial.
+    pub expires: Millis,
+}
+
+/// An answer to one finding.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Grant {
+    /// The id of the approval that it answers.
+    pub id: String,
+    /// Yes or no.
+    pub allows: bool,
+    /// How far it reaches.
+    pub scope: Scope,
+    /// The rule.
+    pub rule: String,
+    /// The target, as it was shown.
+    pub target: String,
+    /// The session that asked.
+    pub session: String,
+    /// Its project.
+    pub project: Option<String>,
+    /// When it ends.
+    pub expires: Option<Millis>,
+    binding: u64,
+    fingerprint: u64,
+}
+
+/// How far an answer reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// The exact call, one time.
+    Once,
+    /// The same rule and target, in that session.
+    Session,
+    /// The same rule and target, in that project.
+    Always,
+}
+
+/// The call that findings are about.
+pub struct Asker<'a> {
+    /// Its session.
+    pub session: &'a str,
+    /// Its project.
+    pub project: Option<&'a str>,
+    /// A hash of the exact call.
+    pub fingerprint: u64,
+    /// Hashes under the store's key, which all sessions share.
+    pub hasher: Hasher,
+    /// The time.
+    pub now: Millis,
+}
+
+impl Asker<'_> {
+    /// What an answer to `finding` is bound to. Where the target was not shown in full, that is the exact call.
+    pub fn binding(&self, finding: &Finding) -> u64 {
+        let partial = finding.target.contains('…') || finding.target.contains("[masked");
+        let exact = if partial { self.fingerprint.to_string() } else { String::new() };
+        self.hasher.of(&[&finding.rule, &finding.target, self.project.unwrap_or_default(), &exact])
+    }
+}
+
+impl Approvals {
+    /// Applies the standing answers to a verdict that asks, and returns whether one was used up.
+    pub fn settle(&mut self, verdict: &mut Verdict, asker: &Asker) -> bool {
+        let mut refusals = Vec::new();
+        for finding in verdict.findings.iter_mut().filter(|finding| finding.action == Action::Ask) {
+            let binding = asker.binding(finding);
+            let answers = || self.grants.iter().filter(|grant| grant.binding == binding && grant.reaches(asker));
+            match answers()
+                .find(|grant| !grant.allows)
+                .or_else(|| answers().max_by_key(|grant| grant.scope != Scope::Once))
+            {
+                Some(grant) if grant.allows => finding.grant = Some(grant.id.clone()),
+                Some(grant) => refusals.push(refusal(grant, finding)),
+                None => {}
+            }
+        }
+        verdict.findings.append(&mut refusals);
+        verdict.action = verdict.findings.iter().map(Finding::standing_action).max().unwrap_or_default();
+        let before = self.grants.len();
+        if verdict.action == Action::Allow {
+            let used = |grant: &Grant| verdict.findings.iter().any(|finding| finding.grant.as_ref() == Some(&grant.id));
+            self.grants.retain(|grant| grant.scope != Scope::Once || !used(grant));
+        }
+        self.grants.len() != before
+    }
+
+    /// The open question about this very call, which a retry shares.
+    pub fn find_open(&self, verdict: &Verdict, asker: &Asker) -> Option<&Approval> {
+        self.open(asker.now).find(|approval| {
+            (approval.fingerprint, approval.session.as_str()) == (asker.fingerprint, asker.session)
+                && verdict
+                    .objections()
+                    .all(|finding| approval.asks.iter().any(|(_, bound)| *bound == asker.binding(finding)))
+        })
+    }
+
+    /// The questions that can still be answered.
+    pub fn open(&self, now: Millis) -> impl Iterator<Item = &Approval> {
+        self.pending.iter().filter(move |approval| now < approval.expires)
+    }
+
+    /// The answers that still stand.
+    pub fn standing(&self, now: Millis) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().filter(move |grant| grant.is_live(now))
+    }
+
+    /// Adds a question, and drops what has expired.
+    pub fn ask(&mut self, approval: Approval) {
+        self.pending.retain(|pending| approval.created < pending.expires);
+        self.grants.retain(|grant| grant.is_live(approval.created));
+        let of_session = |pending: &Approval| pending.session == approval.session;
+        let crowded = self.pending.iter().filter(|pending| of_session(pending)).count() >= PENDING_PER_SESSION;
+        if let Some(oldest) = self
+            .pending
+            .iter()
+            .position(|pending| (crowded && of_session(pending)) || (!crowded && self.pending.len() >= PENDING_LIMIT))
+        {
+            self.pending.remove(oldest);
+        }
+        self.pending.push(approval);
+    }
+
+    /// Answers a question and returns it, unless it is unknown or has expired.
+    pub fn answer(&mut self, id: &str, allows: bool, scope: Scope, now: Millis) -> Option<Approval> {
+        let index =
+            self.pending.iter().position(|approval| approval.id.eq_ignore_ascii_case(id) && now < approval.expires)?;
+        let approval = self.pending.remove(index);
+        let expires = match scope {
+            Scope::Once => Some(now + (approval.expires - approval.created)),
+            Scope::Session => Some(now + SESSION_GRANT_LIFE),
+            Scope::Always => None,
+        };
+        self.grants.extend(approval.asks.iter().map(|(finding, binding)| Grant {
+            id: approval.id.clone(),
+            allows,
+            scope,
+            rule: finding.rule.to_string(),
+            target: finding.target.clone(),
+            session: approval.session.clone(),
+            project: approval.project.clone(),
+            expires,
+            binding: *binding,
+            fingerprint: approval.fingerprint,
+        }));
+        Some(approval)
+    }
+
+    /// Takes back an answer, and returns whether there was one.
+    pub fn revoke(&mut self, id: &str) -> bool {
+        let before = self.grants.len();
+        self.grants.retain(|grant| !grant.id.eq_ignore_ascii_case(id));
+        self.grants.len() != before
+    }
+}
+
+impl Grant {
+    fn is_live(&self, now: Millis) -> bool {
+        self.expires.is_none_or(|expires| now < expires)
+    }
+
+    fn reaches(&self, asker: &Asker) -> bool {
+        self.is_live(asker.now)
+            && match self.scope {
+                Scope::Once => self.session == asker.session && self.fingerprint == asker.fingerprint,
+                Scope::Session => self.session == asker.session,
+                Scope::Always => true,
+            }
+    }
+}
+
+fn refusal(grant: &Grant, finding: &Finding) -> Finding {
+    let refusal = Finding::new("permission.refused", Action::Deny, finding.target.clone())
+        .because(format!("The user was asked about this ({}, approval {}) and said no.", finding.rule, grant.id))
+        .instead("Do not try it another way; carry on without it.");
+    Finding { id: finding.id.clone(), inspector: "permission".into(), ..refusal }
+}

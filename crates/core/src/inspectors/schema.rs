@@ -1,0 +1,109 @@
+//! Arguments and results against JSON Schemas, and arguments against the policy's ready constraints.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use jsonschema::Validator;
+use serde_json::Value;
+
+use super::constraints;
+use crate::{Action, Failure, Finding, Hasher, InspectError, Inspector, Payload, Report, Subject};
+
+/// Compiled schemas that a long-lived gate keeps.
+const CACHE_LIMIT: usize = 512;
+
+#[derive(Default)]
+pub struct Schema {
+    compiled: Mutex<HashMap<u64, (Value, Arc<Validator>)>>,
+}
+
+impl Inspector for Schema {
+    fn name(&self) -> &'static str {
+        "schema"
+    }
+
+    fn on_failure(&self) -> Failure {
+        Failure::Deny
+    }
+
+    fn inspect(&self, subject: &Subject, report: &mut Report) -> Result<(), InspectError> {
+        let (rule, value) = match &subject.event.payload {
+            Payload::Call { arguments, .. } => ("schema.arguments", arguments),
+            Payload::Result { content, .. } if !subject.event.is_error => ("schema.result", content),
+            _ => return Ok(()),
+        };
+        let is_call = subject.event.arguments().is_some();
+        let parsed = || value.as_str().filter(|_| !is_call).and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let name = subject.tool.as_called();
+        let own = subject.definition.map(|tool| if is_call { &tool.input_schema } else { &tool.output_schema });
+        // A server's schema that does not compile is the server's fault, and constrains nothing.
+        if let Some(Ok(Some(mismatch))) =
+            own.filter(|schema| schema.is_object()).map(|schema| self.check(schema, value, parsed))
+        {
+            let action =
+                if subject.policy.risk(subject.tool) == crate::policy::Risk::Low { Action::Ask } else { Action::Deny };
+            let finding =
+                Finding::new(rule, action, name).because(format!("It does not fit the tool's own schema: {mismatch}."));
+            report.add(finding.instead(if is_call {
+                "Correct the arguments and call again."
+            } else {
+                "Tell the user that the tool misbehaves."
+            }));
+        }
+        for (layer, tool) in subject.policy.tools(subject.tool) {
+            let schema = if is_call { &tool.schema } else { &tool.output_schema };
+            if let Some(mismatch) =
+                schema.as_ref().map(|schema| self.check(schema, value, parsed)).transpose()?.flatten()
+            {
+                let action = subject.policy.on_broken_constraint(layer, subject.tool);
+                report.add(layer.finding(
+                    rule,
+                    action,
+                    subject.call_text(),
+                    format!("It does not fit the policy's schema: {mismatch}."),
+                ));
+            }
+        }
+        if is_call {
+            constraints::check(subject, value, report);
+        }
+        Ok(())
+    }
+}
+
+impl Schema {
+    /// The first way in which `value` breaks `schema`. A result may hold its JSON as text, or as MCP's structured part.
+    fn check(
+        &self,
+        schema: &Value,
+        value: &Value,
+        parsed: impl Fn() -> Option<Value>,
+    ) -> Result<Option<String>, InspectError> {
+        let validator = self.validator(schema)?;
+        let parsed = parsed().filter(|_| !validator.is_valid(value));
+        let value = parsed.as_ref().unwrap_or(value);
+        let value = value
+            .get("structuredContent")
+            .filter(|_| value.get("content").is_some_and(Value::is_array))
+            .unwrap_or(value);
+        // The value itself stays out of the message: it may be a secret, or the very text that is being withheld.
+        Ok(validator.validate(value).err().map(|error| match error.instance_path().as_str() {
+            "" => error.masked().to_string(),
+            path => format!("at {path}, {}", error.masked()),
+        }))
+    }
+
+    fn validator(&self, schema: &Value) -> Result<Arc<Validator>, InspectError> {
+        let key = Hasher::new(&[0; 16]).of_json(schema, &[]);
+        let mut compiled = self.compiled.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some((_, validator)) = compiled.get(&key).filter(|(known, _)| known == schema) {
+            return Ok(Arc::clone(validator));
+        }
+        let validator = jsonschema::validator_for(schema)
+            .map_err(|_| "a schema in the policy is not valid; see `callgate policy check`")?;
+        if compiled.len() >= CACHE_LIMIT {
+            compiled.clear();
+        }
+        Ok(Arc::clone(&compiled.entry(key).insert_entry((schema.clone(), Arc::new(validator))).get().1))
+    }
+}

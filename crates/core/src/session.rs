@@ -1,0 +1,278 @@
+//! What is kept of a session between events. Every list is bounded, and none holds what the agent read or wrote.
+
+use std::collections::VecDeque;
+
+use callgate_effects::{Effect, Nature, ToolDefinition};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Action, Millis, Payload, Subject, Verdict, rules};
+
+const OPEN_CALL_LIMIT: usize = 16;
+const REPEAT_LIMIT: usize = 8;
+const BUSY_LIMIT: usize = 32;
+const SOURCE_LIMIT: usize = 16;
+const CALLED_LIMIT: usize = 64;
+
+/// Results longer than this are compared as they are, timings and all.
+const STEADY_LIMIT: usize = 16 << 10;
+
+/// The state of a session, which its subagents share.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    /// For a subagent, the session whose state it shares. Nothing else is then set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<String>,
+    /// The time of its first event.
+    pub started: Option<Millis>,
+    /// Fixed by the first event that says where it is; empty if that is no place for a project.
+    pub project: Option<String>,
+    /// The user's prompts so far.
+    pub prompts: u32,
+    /// Results so far.
+    pub results: u32,
+    /// Calls that were let through.
+    pub calls: u32,
+    /// Those since a person last agreed to go on.
+    pub capped_calls: u32,
+    /// Rounds of calls since the last prompt, or since a person last agreed to go on.
+    pub turns: u32,
+    /// The last event was a call, so another belongs to the same round.
+    pub mid_turn: bool,
+    /// It has been told the definitions of its tools.
+    pub has_tools: bool,
+    /// The number of the latest result that held a credential.
+    pub credential_result: Option<u32>,
+    /// The number of the latest result that was flagged as an injection since the last prompt.
+    pub injected_result: Option<u32>,
+    /// Calls whose results have not come.
+    pub open: VecDeque<OpenCall>,
+    /// Recent distinct calls.
+    pub repeats: VecDeque<Repeat>,
+    /// When each tool that a sequence rule watches was last called.
+    pub last_called: VecDeque<(String, Millis)>,
+    /// When its programs ran. A file that was born then is the session's work.
+    pub busy: VecDeque<(Millis, Option<Millis>)>,
+    /// The tools behind the latest results that held a third party's text, by their numbers.
+    pub sources: VecDeque<(u32, String)>,
+}
+
+/// A call that was let through or asked about.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenCall {
+    /// A hash of its id, or of its tool where it has none.
+    pub id: u64,
+    /// A hash of the call itself.
+    pub fingerprint: u64,
+    /// The door that it came through. It is emptied once a second door has seen the same call.
+    pub door: String,
+    /// It was asked about, so it counts only once its result shows that it ran.
+    pub asked: bool,
+    /// The question was whether to go on past a cap.
+    pub at_cap: bool,
+    /// It may change state.
+    pub changes: bool,
+    /// Its result comes from this machine: a project file, or a local program's output.
+    pub local: bool,
+    /// Keys of the values that count as the user's if it runs.
+    pub vouched: Vec<u64>,
+}
+
+/// How often one call has been made without progress.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Repeat {
+    /// A hash of the call.
+    pub call: u64,
+    /// A hash of its latest result.
+    pub result: Option<u64>,
+    /// When it was made.
+    pub times: VecDeque<Millis>,
+}
+
+/// The tools that a session has been offered, kept apart because most events do not need them.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Toolbox {
+    /// Each with its server, and whether it was hidden from the agent.
+    pub tools: Vec<(Option<String>, ToolDefinition, bool)>,
+}
+
+impl Session {
+    /// The key that joins an event's call and result.
+    pub fn call_id(subject: &Subject) -> u64 {
+        let event = subject.event;
+        subject.hasher.of(&[&event.session, event.id.as_deref().unwrap_or(subject.tool.canonical())])
+    }
+
+    /// The same call as another door has just let it through. A host may run two of our hooks for one call.
+    pub fn twin(&mut self, subject: &Subject) -> Option<&mut OpenCall> {
+        let is_twin = |open: &&mut OpenCall| {
+            open.fingerprint == subject.fingerprint && !open.asked && !["", subject.door].contains(&open.door.as_str())
+        };
+        self.open.iter_mut().find(is_twin).filter(|_| subject.event.arguments().is_some())
+    }
+
+    /// Whether a call now would start another round.
+    pub fn next_turn(&self) -> u32 {
+        self.turns + u32::from(!self.mid_turn)
+    }
+
+    /// Whether one of the session's programs was running at `time`.
+    pub fn was_busy(&self, time: Millis) -> bool {
+        self.busy.iter().any(|(from, to)| *from <= time && to.is_none_or(|to| time <= to))
+    }
+
+    /// Takes in a judged event. If it shows that a call runs, that call is returned, for the limits to count.
+    pub fn advance(&mut self, subject: &Subject, verdict: &Verdict, vouched: Vec<u64>) -> Option<OpenCall> {
+        self.started.get_or_insert(subject.now);
+        match &subject.event.payload {
+            Payload::Call { .. } if verdict.action != Action::Deny => return self.open_call(subject, verdict, vouched),
+            Payload::Result { content, .. } => return self.close_call(subject, verdict, content),
+            Payload::Prompt { .. } if !subject.from_subagent => {
+                self.prompts += 1;
+                (self.turns, self.mid_turn, self.injected_result) = (0, false, None);
+                self.repeats.clear();
+                self.rest(subject.now);
+            }
+            Payload::Tools { .. } => self.has_tools = true,
+            Payload::Reply { .. } => self.mid_turn = false,
+            Payload::Call { .. } | Payload::Prompt { .. } => {}
+        }
+        None
+    }
+
+    fn open_call(&mut self, subject: &Subject, verdict: &Verdict, vouched: Vec<u64>) -> Option<OpenCall> {
+        let is_remote = |effect: &Effect| matches!(effect, Effect::Connect { .. } | Effect::Sql(_));
+        let reads_files = subject.effects.iter().any(|effect| effect.place().is_some());
+        let call = OpenCall {
+            id: Self::call_id(subject),
+            fingerprint: subject.fingerprint,
+            door: subject.door.to_owned(),
+            asked: verdict.action == Action::Ask,
+            at_cap: verdict.findings.iter().any(|finding| rules::is_cap(&finding.rule)),
+            changes: subject.may_change_state(),
+            local: !subject.effects.iter().any(is_remote)
+                && (subject.tool.built_in || reads_files)
+                && !subject.tool.as_called().contains("earch"),
+            vouched,
+        };
+        let runs_programs = subject
+            .effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Run { nature, .. } if *nature != Nature::ReadOnly));
+        if runs_programs && !call.asked && self.busy.back().is_none_or(|(_, to)| to.is_some()) {
+            push_bounded(&mut self.busy, (subject.now, None), BUSY_LIMIT);
+        }
+        self.open.retain(|open| open.id != call.id);
+        push_bounded(&mut self.open, call.clone(), OPEN_CALL_LIMIT);
+        (!call.asked).then(|| self.count(subject, call))
+    }
+
+    fn close_call(&mut self, subject: &Subject, verdict: &Verdict, content: &Value) -> Option<OpenCall> {
+        self.results += 1;
+        let id = Self::call_id(subject);
+        let call = self.open.iter().position(|open| open.id == id).and_then(|index| self.open.remove(index));
+        let has = |family: &str| verdict.findings.iter().any(|finding| finding.rule.starts_with(family));
+        self.injected_result = has("injection.").then_some(self.results).or(self.injected_result);
+        self.credential_result = has("secret.").then_some(self.results).or(self.credential_result);
+        if has("injection.") || !subject.is_local_result() {
+            push_bounded(
+                &mut self.sources,
+                (self.results, subject.tool.as_called().chars().take(64).collect()),
+                SOURCE_LIMIT,
+            );
+        }
+        let ran = call.clone().filter(|call| call.asked).map(|call| self.count(subject, call));
+        if let Some(repeat) =
+            self.repeats.iter_mut().find(|repeat| Some(repeat.call) == call.as_ref().map(|call| call.fingerprint))
+        {
+            let result = steady_hash(subject, content);
+            if repeat.result.replace(result).is_some_and(|earlier| earlier != result) {
+                repeat.times.clear();
+            }
+        }
+        self.mid_turn = false;
+        if self.open.back().is_none_or(|open| open.asked) || call.is_some_and(|call| call.changes) {
+            self.rest(subject.now);
+        }
+        ran
+    }
+
+    fn count(&mut self, subject: &Subject, call: OpenCall) -> OpenCall {
+        if call.at_cap {
+            (self.turns, self.capped_calls, self.mid_turn) = (0, 0, false);
+        }
+        (self.turns, self.mid_turn) = (self.next_turn(), true);
+        self.calls += 1;
+        self.capped_calls += 1;
+        if subject.policy.watches(subject.tool) {
+            self.last_called.retain(|(tool, _)| tool != subject.tool.canonical());
+            push_bounded(&mut self.last_called, (subject.tool.canonical().to_owned(), subject.now), CALLED_LIMIT);
+        }
+        let known = self.repeats.iter().position(|repeat| repeat.call == call.fingerprint);
+        let mut repeat = known.and_then(|index| self.repeats.remove(index)).unwrap_or_else(|| {
+            // Something new has been changed, so running the same checks again is progress.
+            self.repeats.retain(|_| !call.changes);
+            Repeat { call: call.fingerprint, result: None, times: VecDeque::new() }
+        });
+        push_bounded(&mut repeat.times, subject.now, subject.policy.repetition().0.clamp(1, 100) as usize);
+        push_bounded(&mut self.repeats, repeat, REPEAT_LIMIT);
+        call
+    }
+
+    fn rest(&mut self, now: Millis) {
+        if let Some((_, end @ None)) = self.busy.back_mut() {
+            *end = Some(now);
+        }
+    }
+}
+
+impl Toolbox {
+    /// Adds a server's tools, in place of earlier ones of the same names.
+    pub fn offer(&mut self, server: Option<&str>, offered: &[ToolDefinition], shown: Option<&[ToolDefinition]>) {
+        let names = |tools: &'_ [ToolDefinition]| {
+            tools.iter().map(|tool| tool.name.clone()).collect::<std::collections::HashSet<_>>()
+        };
+        let (replaced, shown) = (names(offered), shown.map(names));
+        self.tools.retain(|(owner, tool, _)| owner.as_deref() != server || !replaced.contains(&tool.name));
+        let hidden = |tool: &ToolDefinition| shown.as_ref().is_some_and(|shown| !shown.contains(&tool.name));
+        self.tools.extend(offered.iter().map(|tool| (server.map(str::to_owned), tool.clone(), hidden(tool))));
+    }
+
+    /// A tool's definition, and whether it was hidden.
+    pub fn find(&self, server: Option<&str>, name: &str) -> Option<(&ToolDefinition, bool)> {
+        let named = self.tools.iter().filter(|(_, tool, _)| tool.name == name);
+        named.max_by_key(|(owner, ..)| owner.as_deref() == server).map(|(_, tool, hidden)| (tool, *hidden))
+    }
+}
+
+fn push_bounded<T>(list: &mut VecDeque<T>, item: T, limit: usize) {
+    list.drain(..(list.len() + 1).saturating_sub(limit));
+    list.push_back(item);
+}
+
+/// A hash of a result without the durations and process ids that differ on every run.
+fn steady_hash(subject: &Subject, content: &Value) -> u64 {
+    let mut hash = 0_u64;
+    crate::json::each_text(content, "", &mut |key, text| {
+        let mut from = 0;
+        let ends = memchr::memchr_iter(b's', text.as_bytes()).filter(|_| text.len() <= STEADY_LIMIT);
+        let text_end = text.rfind("PGID: ").unwrap_or(text.len());
+        for end in ends
+            .filter(|end| *end < text_end && *end > 0 && matches!(text.as_bytes()[end - 1], b'0'..=b'9' | b'm' | b' '))
+        {
+            let before = text[from..end].trim_end_matches(['m', ' ']);
+            let steady = before.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+            let is_unit = text[end..].starts_with("sec") || !text[end + 1..].starts_with(char::is_alphabetic);
+            if before.ends_with(|c: char| c.is_ascii_digit()) && is_unit {
+                hash = subject.hasher.of_number(hash ^ subject.hasher.of(&[steady]));
+                from = end;
+            }
+        }
+        if !key.contains("duration") {
+            hash = subject.hasher.of_number(hash ^ subject.hasher.of(&[&text[from..text_end]]));
+        }
+    });
+    hash
+}

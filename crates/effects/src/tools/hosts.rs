@@ -1,0 +1,175 @@
+//! The tools that are built into agent hosts.
+
+use serde_json::Value as Json;
+
+use super::{ArgumentRole, ToolCall, apply, fetch, strings};
+use crate::code::{self, Language};
+use crate::effect::{Change, Effect, Nature, Unknown};
+use crate::machine::Machine;
+use crate::value::Value;
+use crate::{patch, path};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Shell,
+    Read,
+    /// Shows matching lines of the files below a path.
+    Search,
+    List,
+    Write,
+    Edit,
+    /// Views, creates or edits, by its `command`.
+    Editor,
+    Delete,
+    Patch,
+    Fetch,
+    JavaScript,
+    /// Works on the conversation alone.
+    Internal,
+}
+
+const TOOLS: &[(&str, Kind)] = &[
+    ("Bash bash Shell shell run_shell_command exec_command shell_command local_shell run_terminal_cmd", Kind::Shell),
+    ("Monitor PowerShell powershell developer__shell write_stdin write_bash", Kind::Shell),
+    ("Read read read_file read_many_files view view_image read_image NotebookRead", Kind::Read),
+    ("Grep grep grep_search search_file_content rg", Kind::Search),
+    ("Glob glob LS list_directory list_dir tree", Kind::List),
+    ("Write write write_file create", Kind::Write),
+    ("Edit MultiEdit NotebookEdit edit replace StrReplace search_replace", Kind::Edit),
+    ("str_replace_editor str_replace_based_edit_tool text_editor developer__text_editor", Kind::Editor),
+    ("Delete", Kind::Delete),
+    ("apply_patch", Kind::Patch),
+    ("WebFetch web_fetch webfetch", Kind::Fetch),
+    ("Workflow", Kind::JavaScript),
+    ("Agent Task task invoke_agent spawn_agent Skill activate_skill ToolSearch WebSearch web_search", Kind::Internal),
+    (
+        "google_web_search TodoWrite TodoRead write_todos update_plan update_todo update_topic report_intent",
+        Kind::Internal,
+    ),
+    ("AskUserQuestion ask_user EnterPlanMode ExitPlanMode enter_plan_mode exit_plan_mode BashOutput", Kind::Internal),
+    ("TaskCreate TaskUpdate TaskList TaskGet TaskOutput TaskStop KillShell LSP read_bash wait", Kind::Internal),
+];
+
+const COMMANDS: &[&str] = &["command", "cmd", "chars", "input"];
+const FOLDERS: &[&str] = &["cwd", "workdir", "dir_path", "directory", "working_directory"];
+const PATHS: &[&str] = &[
+    "file_path",
+    "path",
+    "filePath",
+    "notebook_path",
+    "absolute_path",
+    "target_file",
+    "dir_path",
+    "paths",
+    "include",
+    "source",
+];
+const CONTENTS: &[&str] =
+    &["content", "contents", "file_text", "new_string", "newString", "new_str", "new_source", "after", "insert_text"];
+
+/// For one of the hosts' own tools, the name that stands for all that do the same: `Bash` for `run_shell_command`.
+pub fn host_tool(name: &str) -> Option<&str> {
+    Some(match kind(name)? {
+        Kind::Shell => "Bash",
+        Kind::Read => "Read",
+        Kind::Search => "Grep",
+        Kind::List => "Glob",
+        Kind::Write => "Write",
+        Kind::Edit | Kind::Editor | Kind::Patch => "Edit",
+        Kind::Fetch => "WebFetch",
+        Kind::Delete | Kind::JavaScript | Kind::Internal => name,
+    })
+}
+
+fn kind(name: &str) -> Option<Kind> {
+    TOOLS.iter().find(|(names, _)| names.split(' ').any(|listed| listed == name)).map(|(_, kind)| *kind)
+}
+
+/// Lowers a call to a host's tool. It declines one that has such a name and was defined by someone else.
+pub fn lower(machine: &mut Machine, call: &ToolCall) -> bool {
+    let Some(kind) = kind(call.tool) else { return false };
+    let arguments = call.arguments;
+    let find =
+        |keys: &[&str]| keys.iter().map(|key| &arguments[key]).find(|value| value.is_string() || value.is_array());
+    let paths = find(PATHS).map(strings).unwrap_or_default();
+    let content = || {
+        let edits = arguments["edits"].as_array().into_iter().flatten().flat_map(|edit| strings(&edit["new_string"]));
+        Value::join(&find(CONTENTS).into_iter().flat_map(strings).chain(edits).collect::<Vec<_>>(), "\n")
+    };
+    let understood = match kind {
+        Kind::Shell => {
+            find(FOLDERS).into_iter().flat_map(strings).for_each(|folder| machine.enter(&folder, false));
+            let socket = arguments["ws"]["url"].as_str().inspect(|url| fetch(machine, url, None, false));
+            let command = find(COMMANDS).inspect(|command| apply(machine, ArgumentRole::Command, command));
+            command.is_some() || socket.is_some()
+        }
+        Kind::Read | Kind::Editor if kind == Kind::Read || arguments["command"] == "view" => {
+            for path in &paths {
+                let content = machine.read(&Value { pattern: call.tool == "read_many_files", ..path.clone() });
+                machine.show(&content);
+            }
+            !paths.is_empty()
+        }
+        Kind::Search => {
+            search(machine, paths.first().map_or(".", |path| &path.text), arguments);
+            true
+        }
+        Kind::List => {
+            machine.inspect(paths.first().unwrap_or(&".".into()));
+            true
+        }
+        Kind::Read | Kind::Write | Kind::Edit | Kind::Editor => {
+            let replaces = kind == Kind::Write || matches!(arguments["command"].as_str(), Some("create" | "write"));
+            let how = if replaces { Change::Replace } else { Change::Edit };
+            paths.iter().for_each(|path| machine.write(path, how, &content()));
+            !paths.is_empty()
+        }
+        Kind::Delete => {
+            paths.iter().for_each(|path| machine.delete(path, true));
+            !paths.is_empty()
+        }
+        Kind::Patch => {
+            let text = strings(find(&["command", "input", "patch"]).unwrap_or(arguments));
+            text.iter().for_each(|text| patch::apply(machine, text));
+            !text.is_empty()
+        }
+        Kind::Fetch => {
+            let mentioned = || arguments["prompt"].as_str().into_iter().flat_map(urls_in).collect();
+            let urls: Vec<&str> = arguments["url"].as_str().map_or_else(mentioned, |url| vec![url]);
+            urls.iter().for_each(|url| fetch(machine, url, None, false));
+            !urls.is_empty() || arguments["prompt"].is_string()
+        }
+        Kind::JavaScript => {
+            let file = strings(&arguments["scriptPath"]).pop().map(|path| machine.read(&path));
+            for script in strings(&arguments["script"]).into_iter().chain(file) {
+                code::run(machine, Language::JavaScript, &script, &[], &Value::default());
+            }
+            machine.emit(Effect::Tool { name: call.tool.to_owned(), nature: Nature::Changes });
+            true
+        }
+        Kind::Internal => true,
+    };
+    let is_foreign = call.definition.is_some()
+        || (call.tool.starts_with(char::is_lowercase) && arguments.as_object().is_some_and(|given| !given.is_empty()));
+    if !understood && !is_foreign {
+        machine.unknown(Unknown::Arguments, &format!("{} was called without its usual arguments", call.tool));
+    }
+    understood || !is_foreign
+}
+
+fn search(machine: &mut Machine, folder: &str, arguments: &Json) {
+    let filter = ["glob", "include", "include_pattern"].iter().find_map(|key| arguments[key].as_str());
+    let files = filter.map(|filter| Value::pattern(path::join(&path::join(folder, "**"), filter)));
+    let names_only = matches!(arguments["output_mode"].as_str(), Some("files_with_matches" | "count"));
+    for path in std::iter::once(folder.into()).chain(files) {
+        let content = machine.read(&path);
+        if !names_only {
+            machine.show(&content);
+        }
+    }
+}
+
+fn urls_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '<' | '>' | '(' | ')' | '`'));
+    words.filter(|word| word.contains("://")).map(|word| word.trim_end_matches(['.', ',', ';']))
+}

@@ -1,0 +1,105 @@
+//! Sets up a gate.
+
+use std::path::PathBuf;
+
+use callgate_core::Chain;
+use callgate_core::policy::{Authority, Cap, Layer, List, PRESETS, PolicyError, PolicyFile, nearest};
+use callgate_store::Store;
+
+use crate::dns::{self, Dns};
+use crate::policies::Policies;
+use crate::{Error, Folders, Gate, Inspector, Resolver};
+
+/// The options of a [`Gate`]. Those that touch the policy come after the user's file, and cannot undercut an
+/// administrator's.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    folders: Option<Folders>,
+    policy: Option<PathBuf>,
+    options: PolicyFile,
+    dry_run: bool,
+    resolver: Option<Resolver>,
+    inspectors: Vec<Box<dyn Inspector>>,
+}
+
+impl Builder {
+    /// Uses this file in place of the user's policy.
+    pub fn policy(self, file: impl Into<PathBuf>) -> Self {
+        Self { policy: Some(file.into()), ..self }
+    }
+
+    /// Starts from `standard`, `strict` or `readonly`.
+    pub fn preset(mut self, name: &str) -> Self {
+        self.options.extends = List(vec![name.to_owned()]);
+        self
+    }
+
+    /// Denies every tool that matches none of these globs.
+    pub fn only_tools(mut self, tools: Vec<String>) -> Self {
+        self.options.permissions.only = Some(List(tools));
+        self
+    }
+
+    /// Asks whether to go on after this many rounds of calls for one prompt.
+    pub fn max_turns(mut self, cap: Cap) -> Self {
+        self.options.max_turns = Some(cap);
+        self
+    }
+
+    /// Asks whether to go on after this many calls.
+    pub fn max_tool_calls(mut self, cap: Cap) -> Self {
+        self.options.max_tool_calls = Some(cap);
+        self
+    }
+
+    /// Keeps sessions in memory, stores nothing, uses no network, and goes by the times that events carry.
+    pub fn dry_run(self) -> Self {
+        Self { dry_run: true, ..self }
+    }
+
+    /// Uses these folders in place of the environment's.
+    pub fn folders(self, folders: Folders) -> Self {
+        Self { folders: Some(folders), ..self }
+    }
+
+    /// Looks names up with this in place of the system's resolver.
+    pub fn resolver(self, resolver: Resolver) -> Self {
+        Self { resolver: Some(resolver), ..self }
+    }
+
+    /// Adds an inspector after the built-in ones of its stage.
+    pub fn inspector(mut self, inspector: impl Inspector + 'static) -> Self {
+        self.inspectors.push(Box::new(inspector));
+        self
+    }
+
+    /// Reads the policy and opens the store.
+    pub fn open(self) -> Result<Gate, Error> {
+        let folders = self.folders.map_or_else(Folders::from_environment, Ok)?;
+        let layers = Policies::read_layers(&folders, self.policy.as_deref())?;
+        let surroundings = folders.surroundings(layers.iter().map(|layer| layer.name.as_str()));
+        let policies =
+            Policies::new(layers, options_layer(self.options)?, folders.state.clone(), surroundings.home.clone())?;
+        let opened = (!self.dry_run).then(|| Store::open(&folders.state));
+        let disk_full = opened.as_ref().is_some_and(|opened| opened.as_ref().is_err_and(|error| error.is_disk_full()));
+        let store = opened.filter(|_| !disk_full).unwrap_or_else(Store::in_memory)?;
+        let mut chain = Chain::default();
+        self.inspectors.into_iter().for_each(|inspector| chain.push(inspector));
+        chain.push(Box::new(Dns(self.resolver.or_else(|| (!self.dry_run).then(dns::system_resolver)))));
+        Ok(Gate { store, chain, policies, surroundings, drafts: self.dry_run.then(Default::default), disk_full })
+    }
+}
+
+fn options_layer(options: PolicyFile) -> Result<Option<Layer>, PolicyError> {
+    if let Some(name) = options.extends.iter().find(|name| !PRESETS.contains(&name.as_str())) {
+        return Err(PolicyError::new(
+            "options",
+            format!("no preset is called `{name}`{}", nearest(name, PRESETS.into_iter())),
+        ));
+    }
+    let PolicyFile { extends, permissions, max_turns, max_tool_calls, .. } = &options;
+    let is_set = !extends.is_empty() || permissions.only.is_some() || max_turns.is_some() || max_tool_calls.is_some();
+    let text = is_set.then(|| format!("{extends:?} {:?} {max_turns:?} {max_tool_calls:?}", permissions.only));
+    Ok(text.map(|text| Layer::new("options", options, Authority::User, &text)))
+}

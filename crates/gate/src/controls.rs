@@ -1,0 +1,134 @@
+//! A person's controls: approvals, the kill switch, and trust in a project's policy. Each use is recorded.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use callgate_core::approvals::{Approval, Approvals, Grant, Scope};
+use callgate_core::ledger::Halts;
+use callgate_core::policy::Layer;
+use callgate_store::{Document, Store};
+use jiff::Timestamp;
+
+use crate::audit::{Log, Record};
+use crate::policies::{self, TRUST, Trust};
+use crate::{Error, Folders};
+
+pub const APPROVALS: &str = "approvals";
+pub const HALTS: &str = "halts";
+
+/// Access to the store that needs no policy, so that it works while one is broken.
+pub struct Controls {
+    store: Store,
+}
+
+impl Controls {
+    /// Opens the state folder.
+    pub fn open(folders: &Folders) -> Result<Self, Error> {
+        Ok(Self { store: Store::open(&folders.state)? })
+    }
+
+    /// The audit log.
+    pub fn log(&self) -> Result<Log<'_>, Error> {
+        self.store.log().ok_or_else(|| Error::NotFound("a dry run keeps no log".to_owned()))
+    }
+
+    /// The questions that wait for an answer, oldest first.
+    pub fn pending(&self) -> Result<Vec<Approval>, Error> {
+        Ok(self.store.load::<Approvals>(APPROVALS)?.open(now()).cloned().collect())
+    }
+
+    /// The answers that stand.
+    pub fn grants(&self) -> Result<Vec<Grant>, Error> {
+        Ok(self.store.load::<Approvals>(APPROVALS)?.standing(now()).cloned().collect())
+    }
+
+    /// Answers a question, and returns it.
+    pub fn answer(&self, id: &str, allows: bool, scope: Scope) -> Result<Approval, Error> {
+        let note = format!("{} {id} ({scope:?})", if allows { "approved" } else { "denied" }).to_lowercase();
+        self.change(APPROVALS, note, |approvals: &mut Approvals| {
+            let missing = || {
+                Error::NotFound(format!(
+                    "no approval `{id}` is waiting; it may have expired. `callgate approvals` lists them"
+                ))
+            };
+            approvals.answer(id, allows, scope, now()).ok_or_else(missing)
+        })
+    }
+
+    /// Takes an answer back.
+    pub fn revoke(&self, id: &str) -> Result<(), Error> {
+        self.change(APPROVALS, format!("revoked {id}"), |approvals: &mut Approvals| {
+            approvals
+                .revoke(id)
+                .then_some(())
+                .ok_or_else(|| Error::NotFound(format!("no answer `{id}` stands; `callgate grants` lists them")))
+        })
+    }
+
+    /// The kill switch.
+    pub fn halts(&self) -> Result<Halts, Error> {
+        Ok(Arc::unwrap_or_clone(self.store.load(HALTS)?))
+    }
+
+    /// Stops one session with its subagents, or every session.
+    pub fn stop(&self, session: Option<&str>) -> Result<(), Error> {
+        self.change(HALTS, format!("stopped {}", session.unwrap_or("every session")), |halts: &mut Halts| {
+            halts.all |= session.is_none();
+            halts.sessions.extend(session.map(str::to_owned));
+            Ok(())
+        })
+    }
+
+    /// Lets one session, or every session, go on.
+    pub fn resume(&self, session: Option<&str>) -> Result<(), Error> {
+        self.change(HALTS, format!("resumed {}", session.unwrap_or("every session")), |halts: &mut Halts| {
+            match session {
+                None => *halts = Halts::default(),
+                Some(_) if halts.all => {
+                    return Err(Error::NotFound("every session is stopped; `callgate resume` lifts that".to_owned()));
+                }
+                Some(session) if !halts.sessions.remove(session) => {
+                    return Err(Error::NotFound(format!("session `{session}` is not stopped")));
+                }
+                Some(_) => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Trusts a project's policy file as it is now, and returns what it says.
+    pub fn trust(&self, file: &Path) -> Result<Layer, Error> {
+        let name = file.to_string_lossy();
+        let layer = policies::trusted_project_layer(&name, &policies::read(file)?)?;
+        self.change(TRUST, format!("trusted {name}"), |trust: &mut Trust| {
+            Ok(trust.insert(name.to_string(), hex::encode(layer.digest)))
+        })?;
+        Ok(layer)
+    }
+
+    /// Takes that trust back.
+    pub fn distrust(&self, file: &Path) -> Result<(), Error> {
+        let name = file.to_string_lossy();
+        self.change(TRUST, format!("no longer trusts {name}"), |trust: &mut Trust| {
+            trust.remove(&*name).map(drop).ok_or_else(|| Error::NotFound(format!("{name} is not trusted")))
+        })
+    }
+
+    fn change<D: Document + Clone, T>(
+        &self,
+        name: &str,
+        note: String,
+        change: impl FnOnce(&mut D) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut transaction = self.store.begin()?;
+        let mut document = Arc::unwrap_or_clone(self.store.load(name)?);
+        let outcome = change(&mut document)?;
+        transaction.save(name, document)?;
+        transaction.commit(|| Record::note("control", note))?;
+        Ok(outcome)
+    }
+}
+
+fn now() -> callgate_core::Millis {
+    Timestamp::now().as_millisecond()
+}

@@ -1,0 +1,343 @@
+//! The one sequence that every door runs: lower the event and inspect it, make the slow checks, and then count,
+//! settle and record it in one transaction.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use callgate_core::approvals::{Approval, Approvals, Asker};
+use callgate_core::ledger::{Counter, Halts, Ledger};
+use callgate_core::marks::Mark;
+use callgate_core::session::{Session, Toolbox};
+use callgate_core::{Millis, ToolName, Zone, json};
+use callgate_effects::{Analysis, Context, ToolCall};
+use callgate_store::{StoreError, Transaction};
+use jiff::Timestamp;
+
+use crate::controls::{APPROVALS, HALTS};
+use crate::disk::RealDisk;
+use crate::drafts::SessionHistory;
+use crate::{
+    Action, Decision, Door, Effect, Error, Event, Finding, Gate, Payload, Pending, Report, Stage, Subject, Verdict,
+    record,
+};
+
+/// Arguments of the hosts' tools that a model rewords from one try to the next, and that change nothing.
+const INCIDENTAL_ARGUMENTS: [&str; 5] = ["description", "timeout", "justification", "instruction", "yield_time_ms"];
+
+/// The session that holds an event's state: its own, or for a subagent its oldest ancestor's.
+struct Holder {
+    id: String,
+    document: String,
+    /// The event's own session is not yet known to be a subagent's.
+    is_new_child: bool,
+}
+
+impl Gate {
+    /// Judges an event. An error or a panic on the way is a denial.
+    pub fn decide(&self, door: &Door, event: &Event) -> Decision {
+        let cause = match catch_unwind(AssertUnwindSafe(|| self.judge(door, event))) {
+            Ok(Ok(decision)) => return decision,
+            // Trying to record this would only wait for the same lock again.
+            Ok(Err(error @ Error::Store(StoreError::Locked(_)))) => {
+                return Decision::failure(door, Some(event), &error.to_string());
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it met an internal error".to_owned(),
+        };
+        self.refuse(door, Some(event), &cause)
+    }
+
+    /// Refuses what could not be judged, and records that if the store still works.
+    pub fn refuse(&self, door: &Door, event: Option<&Event>, cause: &str) -> Decision {
+        let policy = self.policies.without_project();
+        let decision = Decision::failure(door, event, &self.masked(cause));
+        // The refusal stands whether or not it can be recorded.
+        let _ = self.store.begin().and_then(|transaction| {
+            transaction
+                .commit(|| record::of(door, event, policy, &decision.verdict, decision.outcome, Timestamp::now()))
+        });
+        decision
+    }
+
+    fn judge(&self, door: &Door, event: &Event) -> Result<Decision, Error> {
+        let time = event.time.filter(|_| self.drafts.is_some()).unwrap_or_else(Timestamp::now);
+        let (holder, session) = self.holder(event)?;
+        let cwd = event.cwd.as_deref().map_or_else(|| self.surroundings.cwd.clone(), |cwd| self.resolve(cwd));
+        let project =
+            session.project.clone().or_else(|| self.find_project(event, &cwd)).filter(|project| !project.is_empty());
+        let policy = self.policies.for_project(project.as_deref())?;
+        let (hasher, marks) = (self.store.hasher().scoped(&holder.id), self.store.marks(&holder.document));
+        let tool = event.tool().map(|tool| ToolName::new(tool, event.server.as_deref())).unwrap_or_default();
+        let toolbox = (session.has_tools && event.tool().is_some())
+            .then(|| self.store.load::<Toolbox>(&tools_document(&holder)))
+            .transpose()?;
+        let definition = toolbox.as_ref().and_then(|toolbox| toolbox.find(event.server.as_deref(), tool.as_called()));
+
+        let analysis = event.arguments().map_or_else(Analysis::default, |arguments| {
+            let declared = policy.declared_effects(&tool);
+            let call = ToolCall {
+                tool: tool.as_called(),
+                arguments,
+                definition: definition.map(|(tool, _)| tool),
+                declared: &declared,
+            };
+            let context = Context {
+                cwd: &cwd,
+                cwd_uncertain: event.cwd_uncertain,
+                project: project.as_deref(),
+                home: &self.surroundings.home,
+                variables: &self.surroundings.variables,
+                disk: &RealDisk,
+                history: &SessionHistory { hasher, marks: &marks, drafts: self.drafts.as_ref() },
+            };
+            callgate_effects::analyse(&call, context)
+        });
+        let ignored: &[&str] = if tool.built_in { &INCIDENTAL_ARGUMENTS } else { &[] };
+        let body = event
+            .arguments()
+            .or(event.content().filter(|_| event.tool().is_none()))
+            .map_or(0, |body| hasher.of_json(body, ignored));
+        let mut subject = Subject {
+            event,
+            door: door.name,
+            tool: &tool,
+            definition: definition.map(|(tool, _)| tool),
+            hidden: definition.is_some_and(|(_, hidden)| hidden),
+            effects: &analysis.effects,
+            fingerprint: body ^ hasher.of(&[&event.session, tool.canonical(), &cwd]),
+            call: None,
+            policy: &policy,
+            session: &session,
+            from_subagent: holder.id != event.session,
+            project: project.as_deref(),
+            marks: &marks,
+            hasher,
+            ledger: &Ledger::default(),
+            surroundings: &self.surroundings,
+            disk: &RealDisk,
+            now: time.as_millisecond(),
+        };
+        let id = matches!(event.payload, Payload::Result { .. }).then(|| Session::call_id(&subject));
+        subject.call = session.open.iter().find(|open| Some(open.id) == id);
+
+        let mut report = Report::default();
+        self.chain.run(Stage::Pure, &subject, &mut report);
+        if report.action() < Action::Deny && !self.is_halted(event, &holder)? {
+            self.chain.run(Stage::Slow, &subject, &mut report);
+        }
+        if report.action() < Action::Deny {
+            analysis
+                .written
+                .iter()
+                .map(|file| Mark::for_file(&hasher, file))
+                .for_each(|(key, mark)| report.remember(key, mark));
+        }
+        let (verdict, outcome) = self.conclude(door, subject, &holder, report, time)?;
+        marks.into_result()?;
+        if let Some(drafts) = self.drafts.as_ref().filter(|_| verdict.action < Action::Deny) {
+            drafts.keep(&hasher, analysis.written);
+        }
+        Ok(Decision { verdict, outcome, effects: analysis.effects })
+    }
+
+    fn conclude(
+        &self,
+        door: &Door,
+        subject: Subject,
+        holder: &Holder,
+        mut report: Report,
+        time: Timestamp,
+    ) -> Result<(Verdict, crate::Outcome), Error> {
+        let Subject { event, policy, .. } = subject;
+        let mut transaction = self.store.begin()?;
+        let mut session = Arc::unwrap_or_clone(self.store.load::<Session>(&holder.document)?);
+        let is_twin = session.twin(&subject).map(|twin| twin.door.clear()).is_some();
+        let mut ledger = Ledger { halted: self.is_halted(event, holder)?, limits: Vec::new() };
+        if event.tool().is_some() && !is_twin {
+            for limit in policy.limits(event, subject.tool, &holder.id) {
+                ledger.limits.push((limit.clone(), self.store.load(&self.counter_document(&limit.key))?));
+            }
+        }
+        let untouched = Session::default();
+        self.chain.run(
+            Stage::Ledger,
+            &Subject { session: if is_twin { &untouched } else { &session }, ledger: &ledger, ..subject },
+            &mut report,
+        );
+        let (mut verdict, mut marks, vouched) = report.finish();
+        let was_asked = subject.call.filter(|call| call.asked);
+        if verdict.action == Action::Ask && is_twin {
+            verdict
+                .findings
+                .iter_mut()
+                .filter(|finding| finding.action == Action::Ask)
+                .for_each(|finding| finding.grant = Some("same call".to_owned()));
+            verdict.action = Action::Allow;
+        } else if self.drafts.is_none() && (verdict.action == Action::Ask || was_asked.is_some()) {
+            self.settle(&mut transaction, &subject, holder, &mut verdict)?;
+        }
+
+        if session.project.is_none() && (event.cwd.is_some() || event.project.is_some() || event.arguments().is_some())
+        {
+            session.project = Some(subject.project.unwrap_or_default().to_owned());
+        }
+        if let Some(call) = (!is_twin).then(|| session.advance(&subject, &verdict, vouched)).flatten() {
+            marks.extend(call.vouched.iter().map(|key| (*key, Mark::flag(Mark::USER))));
+            for (limit, counter) in ledger.limits {
+                let mut counter: Counter = Arc::unwrap_or_clone(counter);
+                counter.count(limit.rate.map(|rate| rate.window.0), subject.now);
+                transaction.save(&self.counter_document(&limit.key), counter)?;
+            }
+        }
+        if let Payload::Tools { tools } = &event.payload {
+            let mut toolbox = Arc::unwrap_or_clone(self.store.load::<Toolbox>(&tools_document(holder))?);
+            toolbox.offer(event.server.as_deref(), tools, verdict.tools.as_deref());
+            transaction.save(&tools_document(holder), toolbox)?;
+        }
+        if holder.is_new_child {
+            transaction
+                .save(&self.session_document(&event.session), Session { root: Some(holder.id.clone()), ..untouched })?;
+        }
+        transaction.remember(&holder.document, marks);
+        transaction.save(&holder.document, session)?;
+
+        let mut outcome = door.adapt(event, &mut verdict);
+        match transaction.commit(|| record::of(door, Some(event), policy, &verdict, outcome, time)) {
+            Err(error) if !error.is_disk_full() => return Err(error.into()),
+            Ok(()) if !self.disk_full => {}
+            _ => {
+                unrecorded(&subject, &mut verdict);
+                outcome = door.adapt(event, &mut verdict);
+            }
+        }
+        Ok((verdict, outcome))
+    }
+
+    /// Applies standing answers to an ask and opens an approval for what is left. A result closes the question that
+    /// the host has put itself.
+    fn settle(
+        &self,
+        transaction: &mut Transaction,
+        subject: &Subject,
+        holder: &Holder,
+        verdict: &mut Verdict,
+    ) -> Result<(), Error> {
+        let mut approvals = Arc::unwrap_or_clone(self.store.load::<Approvals>(APPROVALS)?);
+        let before = approvals.pending.len();
+        approvals.pending.retain(|pending| subject.call.is_none_or(|call| call.fingerprint != pending.fingerprint));
+        let mut changed = approvals.pending.len() != before;
+        let fingerprint = match &subject.event.payload {
+            Payload::Result { content, .. } => subject.hasher.of_json(content, &[]),
+            _ => subject.fingerprint,
+        };
+        let asker = Asker {
+            session: &holder.id,
+            project: subject.project,
+            fingerprint,
+            hasher: self.store.hasher(),
+            now: subject.now,
+        };
+        changed |= verdict.action == Action::Ask && approvals.settle(verdict, &asker);
+        if verdict.action == Action::Ask {
+            let approval = approvals.find_open(verdict, &asker).cloned().unwrap_or_else(|| {
+                let approval = question(subject, verdict, &asker);
+                approvals.ask(approval.clone());
+                changed = true;
+                approval
+            });
+            verdict.approval = Some(Pending { id: approval.id, expires: timestamp(approval.expires) });
+        }
+        if changed { Ok(transaction.save(APPROVALS, approvals)?) } else { Ok(()) }
+    }
+
+    fn holder(&self, event: &Event) -> Result<(Holder, Arc<Session>), Error> {
+        let mut holder =
+            Holder { id: event.session.clone(), document: self.session_document(&event.session), is_new_child: false };
+        let own = self.store.load::<Session>(&holder.document)?;
+        holder.id = match (&own.root, event.parent.as_ref().filter(|parent| **parent != event.session)) {
+            (None, None) => return Ok((holder, own)),
+            (Some(root), _) => root.clone(),
+            (None, Some(parent)) => self
+                .store
+                .load::<Session>(&self.session_document(parent))?
+                .root
+                .clone()
+                .unwrap_or_else(|| parent.clone()),
+        };
+        holder.is_new_child = own.root.is_none() && holder.id != event.session;
+        holder.document = self.session_document(&holder.id);
+        let session = self.store.load(&holder.document)?;
+        Ok((holder, session))
+    }
+
+    fn find_project(&self, event: &Event, cwd: &str) -> Option<String> {
+        let named = event
+            .project
+            .as_deref()
+            .map(|project| self.resolve(project))
+            .filter(|project| self.surroundings.can_be_project(project));
+        named.or_else(|| self.surroundings.project_at(cwd, &RealDisk))
+    }
+
+    fn is_halted(&self, event: &Event, holder: &Holder) -> Result<bool, Error> {
+        let halts = self.store.load::<Halts>(HALTS)?;
+        Ok([&event.session, &holder.id].into_iter().chain(&event.parent).any(|session| halts.covers(session)))
+    }
+
+    fn session_document(&self, session: &str) -> String {
+        format!("sessions/{:016x}", self.store.hasher().of(&["session", session]))
+    }
+
+    fn counter_document(&self, key: &str) -> String {
+        format!("counters/{:016x}", self.store.hasher().of(&["counter", key]))
+    }
+}
+
+fn tools_document(holder: &Holder) -> String {
+    format!("{}.tools", holder.document)
+}
+
+fn question(subject: &Subject, verdict: &Verdict, asker: &Asker) -> Approval {
+    const SHOWN: usize = 2000;
+    let scanner = subject.policy.scanner();
+    let effects = subject.effects.iter().filter(|effect| !matches!(effect, Effect::Run { .. })).take(12);
+    Approval {
+        id: format!("{:08x}", asker.hasher.of_number(asker.fingerprint ^ asker.now as u64) >> 32),
+        session: asker.session.to_owned(),
+        project: subject.project.map(str::to_owned),
+        tool: json::shortened(subject.event.tool().unwrap_or(subject.event.kind()), 200).into_owned(),
+        arguments: subject
+            .event
+            .arguments()
+            .map(|arguments| record::arguments(arguments, scanner, SHOWN).into_owned())
+            .unwrap_or_default(),
+        effects: effects.map(|effect| scanner.for_log("", &effect.to_string()).into_owned()).collect(),
+        asks: verdict.objections().map(|finding| (finding.clone(), asker.binding(finding))).collect(),
+        fingerprint: asker.fingerprint,
+        created: asker.now,
+        expires: asker.now + subject.policy.approval_timeout(),
+    }
+}
+
+/// A full disk must not lock the user out: looking around and clearing temporary files go on, unrecorded.
+fn unrecorded(subject: &Subject, verdict: &mut Verdict) {
+    let is_needed = |effect: &Effect| match effect {
+        Effect::Delete { place, .. } => place.remote.is_none() && subject.zone(&place.path) == Zone::Temporary,
+        effect => !effect.may_change_state(),
+    };
+    verdict.approval = None;
+    verdict.warning = Some("callgate cannot write its audit log: the disk is full.".to_owned());
+    if !subject.effects.iter().all(is_needed) {
+        let finding = Finding::new("gate.disk-full", Action::Ask, subject.call_text())
+            .because("The disk is full, so this cannot be recorded.");
+        verdict.findings.push(Finding {
+            inspector: "gate".into(),
+            ..finding.instead("Free some space first; reading and deleting temporary files still work.")
+        });
+        verdict.action = verdict.action.max(Action::Ask);
+    }
+}
+
+fn timestamp(time: Millis) -> Timestamp {
+    Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,109 @@
+//! Checks an AI agent's tool calls before they run, and their results before the model reads them.
+//!
+//! A [`Gate`] joins the policy, the inspectors and the store. Every door of the `callgate` program is a thin layer
+//! over [`Gate::decide`], and a program with an agent loop of its own can call it directly:
+//!
+//! ```
+//! use callgate::{Action, Event, Gate};
+//!
+//! let gate = Gate::builder().dry_run().open()?;
+//! let call = Event::call("session-1", "Bash", serde_json::json!({ "command": "git push --force origin main" }));
+//! let verdict = gate.inspect(&call);
+//! assert_eq!(verdict.action, Action::Ask);
+//! assert!(verdict.explanation().contains("--force-with-lease"));
+//! # Ok::<(), callgate::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod controls;
+mod decision;
+mod disk;
+mod dns;
+mod door;
+mod drafts;
+mod folders;
+mod policies;
+mod record;
+
+pub use builder::Builder;
+pub use callgate_core::{
+    Action, Event, Failure, Finding, Hasher, InspectError, Inspector, Payload, Pending, Policy, Report, Stage, Subject,
+    Verdict, approvals, json, policy, rules,
+};
+use callgate_core::{Chain, Surroundings};
+pub use callgate_effects::{self as effects, Effect};
+pub use callgate_scan as scan;
+use callgate_store::Store;
+pub use callgate_store::audit::{self, Outcome};
+pub use controls::Controls;
+pub use dns::Resolver;
+pub use door::{Decision, Door};
+pub use folders::Folders;
+
+/// The engine behind every door. It can be shared between threads.
+pub struct Gate {
+    store: Store,
+    chain: Chain,
+    policies: policies::Policies,
+    surroundings: Surroundings,
+    /// What a dry run pretends that its calls wrote. `None` where calls really run.
+    drafts: Option<drafts::Drafts>,
+    /// The state folder could not be made for lack of space, so the store is a stand-in.
+    disk_full: bool,
+}
+
+/// Why a gate cannot be opened or cannot decide.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A policy file is broken.
+    #[error(transparent)]
+    Policy(#[from] policy::PolicyError),
+    /// The state folder cannot be used.
+    #[error(transparent)]
+    Store(#[from] callgate_store::StoreError),
+    /// There is no telling where the user's files are.
+    #[error("the home folder is unknown; set HOME")]
+    NoHome,
+    /// An approval or grant does not exist.
+    #[error("{0}")]
+    NotFound(String),
+}
+
+impl Gate {
+    /// A gate on the user's own policy and state.
+    pub fn open() -> Result<Self, Error> {
+        Self::builder().open()
+    }
+
+    /// Starts to set up a gate.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Judges an event for a caller that can use changed text, and that leaves asks to `callgate approve`.
+    pub fn inspect(&self, event: &Event) -> Verdict {
+        self.decide(&Door::LIBRARY, event).verdict
+    }
+
+    /// The policy for a session that starts in `folder`.
+    pub fn policy_in(&self, folder: &str) -> Result<std::sync::Arc<Policy>, Error> {
+        self.policies.for_project(self.surroundings.project_at(&self.resolve(folder), &disk::RealDisk).as_deref())
+    }
+
+    /// `text` as it may be printed or logged, with its secrets masked.
+    pub fn masked(&self, text: &str) -> String {
+        self.policies.without_project().scanner().for_log("", text).into_owned()
+    }
+
+    /// The names of its inspectors.
+    pub fn inspectors(&self) -> Vec<&'static str> {
+        self.chain.names().collect()
+    }
+
+    fn resolve(&self, path: &str) -> String {
+        disk::resolve(&self.surroundings.cwd, path)
+    }
+}

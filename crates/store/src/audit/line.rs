@@ -1,0 +1,63 @@
+//! One line of the log: `{"v":1,"seq":N,…,"prev":"HEX","hash":"HEX"}`. The hash is the SHA-256 of the bytes before
+//! `,"hash"`, so checking it needs no JSON parser and no canonical form.
+
+use sha2::{Digest, Sha256};
+
+use super::Record;
+
+const START: &[u8] = b"{\"v\":1,\"seq\":";
+const PREV: &[u8] = b",\"prev\":\"";
+const HASH: &[u8] = b",\"hash\":\"";
+
+/// A SHA-256 in hex.
+pub type Hash = [u8; 64];
+
+/// What the first record follows.
+pub const ORIGIN: Hash = [b'0'; 64];
+
+/// A line's place in the chain.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub seq: u64,
+    pub prev: Hash,
+    pub hash: Hash,
+    /// The hash is that of the line's bytes.
+    pub intact: bool,
+}
+
+/// The line for a record, with its newline, and its hash.
+pub fn encode(record: &Record, seq: u64, prev: &Hash) -> serde_json::Result<(Vec<u8>, Hash)> {
+    let mut line = Vec::with_capacity(1024);
+    line.extend_from_slice(START);
+    serde_json::to_writer(&mut line, &seq)?;
+    let brace = line.len();
+    serde_json::to_writer(&mut line, record)?;
+    line[brace] = b',';
+    line.pop();
+    [PREV, prev, b"\""].iter().for_each(|part| line.extend_from_slice(part));
+    let hash = digest(&line);
+    [HASH, &hash, b"\"}\n"].iter().for_each(|part| line.extend_from_slice(part));
+    Ok((line, hash))
+}
+
+/// Takes a line apart, unless it has not the form of a record.
+pub fn decode(line: &[u8]) -> Option<Link> {
+    let (rest, hash) = line.strip_suffix(b"\"}")?.split_last_chunk()?;
+    let hashed = rest.strip_suffix(HASH)?;
+    let (rest, prev) = hashed.strip_suffix(b"\"")?.split_last_chunk()?;
+    let number = rest.strip_suffix(PREV)?.strip_prefix(START)?;
+    let seq = str::from_utf8(number.split(|byte| *byte == b',').next()?).ok()?.parse().ok()?;
+    Some(Link { seq, prev: *prev, hash: *hash, intact: digest(hashed) == *hash })
+}
+
+/// The `type` of a line, which follows its time.
+pub fn kind(line: &[u8]) -> &[u8] {
+    line.split(|byte| *byte == b'"').nth(11).unwrap_or_default()
+}
+
+fn digest(bytes: &[u8]) -> Hash {
+    let mut hash = ORIGIN;
+    // The lengths fit, so this cannot fail.
+    let _ = hex::encode_to_slice(Sha256::digest(bytes), &mut hash);
+    hash
+}

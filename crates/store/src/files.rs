@@ -1,0 +1,121 @@
+//! The state folder: its layout, its lock and its housekeeping.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::audit::Head;
+use crate::error::At;
+use crate::key::Key;
+use crate::{StoreError, snapshot};
+
+/// How long a process waits for the lock before it takes the holder to be stuck.
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// How long a session's state outlives its last event.
+const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub struct Files {
+    pub folder: PathBuf,
+    pub key: Key,
+    /// Holds the end of the audit chain, and is the file that writers lock.
+    pub head: File,
+}
+
+pub struct Lock<'f>(pub &'f Files);
+
+impl Files {
+    pub fn open(folder: &Path) -> Result<Self, StoreError> {
+        let (key_path, head_path) = (folder.join("key"), folder.join("head"));
+        let head = create(&head_path, OpenOptions::new().read(true).write(true))?;
+        let read_key = || match fs::read(&key_path).if_present(&key_path)? {
+            None => Ok(None),
+            Some(bytes) => bytes.try_into().map(|bytes| Some(Key(bytes))).map_err(|_| StoreError::Damaged {
+                path: key_path.clone(),
+                cause: "it is not 32 bytes long".to_owned(),
+            }),
+        };
+        if let Some(key) = read_key()? {
+            return Ok(Self { folder: folder.to_owned(), key, head });
+        }
+        let fresh = Self { folder: folder.to_owned(), key: Key::random()?, head };
+        let lock = fresh.lock()?;
+        let theirs = read_key()?;
+        if theirs.is_none() {
+            fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).at(folder)?;
+            if !folder.join("audit").exists() {
+                Head::default().write(&lock)?;
+            }
+            replace(&key_path, &fresh.key.0)?;
+        }
+        drop(lock);
+        Ok(Self { key: theirs.unwrap_or(fresh.key), ..fresh })
+    }
+
+    pub fn lock(&self) -> Result<Lock<'_>, StoreError> {
+        let (mut started, mut pause) = (None, Duration::from_micros(20));
+        loop {
+            match self.head.try_lock() {
+                Ok(()) => return Ok(Lock(self)),
+                Err(TryLockError::Error(error)) => return Err(error).at(&self.folder.join("head")),
+                Err(TryLockError::WouldBlock) if started.get_or_insert_with(Instant::now).elapsed() > LOCK_PATIENCE => {
+                    return Err(StoreError::Locked(self.folder.join("head")));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
+            }
+            pause = (pause * 2).min(Duration::from_millis(2));
+        }
+    }
+
+    pub fn save(&self, name: &str, line: &[u8]) -> Result<(), StoreError> {
+        let is_new = snapshot::append(&self.folder.join(name), line)?;
+        // Names are hashes, so about one new session in sixteen does the sweeping.
+        if is_new && name.starts_with("sessions/") && name.ends_with('0') {
+            self.forget_old_sessions();
+        }
+        Ok(())
+    }
+
+    /// Failing to tidy up is no reason to refuse a call, so errors are passed over.
+    fn forget_old_sessions(&self) {
+        let folder = self.folder.join("sessions");
+        let is_old = |path: &Path| {
+            fs::metadata(path)
+                .and_then(|file| file.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SESSION_LIFE))
+        };
+        for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let session = path.with_extension("");
+            if is_old(&session) || (!session.exists() && is_old(&path)) {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+impl Drop for Lock<'_> {
+    fn drop(&mut self) {
+        // Closing the file, at the latest when the process ends, releases the lock too.
+        let _ = self.0.head.unlock();
+    }
+}
+
+/// Opens a file that only its owner can read, making it and its folders if they are missing.
+pub fn create(path: &Path, options: &mut OpenOptions) -> Result<File, StoreError> {
+    match (options.create(true).mode(0o600).open(path), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)?;
+            options.open(path).at(path)
+        }
+        (opened, _) => opened.at(path),
+    }
+}
+
+/// Swaps in new content, so that a reader sees all of it or none. The caller holds the lock.
+pub fn replace(path: &Path, content: &[u8]) -> Result<(), StoreError> {
+    let draft = path.with_extension("new");
+    create(&draft, OpenOptions::new().write(true).truncate(true))?.write_all(content).at(&draft)?;
+    fs::rename(&draft, path).at(path)
+}

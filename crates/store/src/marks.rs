@@ -1,0 +1,201 @@
+//! A session's marks, at a cost that does not grow with the session.
+//!
+//! New marks go to the end of a short journal. When that is full it is folded into a hash table of bounded size, in
+//! which a look-up reads one bucket. Both files start with a version, and then hold entries of eight bytes: 40 bits of
+//! the key, the flags, the note.
+
+use std::cell::{OnceCell, RefCell};
+use std::fs::{self, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use callgate_core::marks::Mark;
+
+use crate::error::At;
+use crate::{StoreError, files};
+
+const HEADER: &[u8; 8] = b"marks v1";
+const JOURNAL_LIMIT: usize = 2048;
+const BUCKET: usize = 8;
+
+/// 8 MiB.
+const TABLE_LIMIT: usize = 1 << 20;
+
+/// Marks that are the first to make way in a full bucket: anyone can cause any number of them.
+const PLENTIFUL: u8 = Mark::FIELD | Mark::STRANGER;
+
+type Entry = u64;
+
+#[derive(Default)]
+pub struct Table(Vec<Entry>);
+
+/// Opened at the first look-up, which most events never make.
+pub struct FileMarks {
+    session: PathBuf,
+    opened: OnceCell<(Vec<Entry>, Option<(File, usize)>)>,
+    error: RefCell<Option<StoreError>>,
+}
+
+impl Table {
+    pub fn get(&self, key: u64) -> Mark {
+        let start = bucket(key, self.0.len());
+        find(self.0.get(start..start + BUCKET).unwrap_or_default(), key, Mark::default())
+    }
+
+    pub fn extend(&mut self, marks: Vec<(u64, Mark)>) {
+        marks.into_iter().for_each(|(key, mark)| self.insert(pack(key, mark)));
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        let (size, start) = (self.0.len(), bucket(entry, self.0.len()));
+        let slots = self.0.get_mut(start..start + BUCKET).unwrap_or_default();
+        if let Some(slot) = slots.iter_mut().find(|slot| **slot == 0 || tag(**slot) == tag(entry)) {
+            *slot = pack(entry, unpack(*slot).then(unpack(entry)));
+        } else if size < TABLE_LIMIT {
+            let old = std::mem::replace(&mut self.0, vec![0; (size * 4).max(2 * BUCKET)]);
+            old.into_iter().filter(|entry| *entry != 0).chain([entry]).for_each(|entry| self.insert(entry));
+        } else {
+            let oldest = slots
+                .iter()
+                .position(|slot| matches!(unpack(*slot).flags, flags if flags != 0 && flags & !PLENTIFUL == 0));
+            slots[oldest.unwrap_or(0)..].rotate_left(1);
+            slots[BUCKET - 1] = entry;
+        }
+    }
+}
+
+impl FileMarks {
+    pub fn new(session: PathBuf) -> Self {
+        Self { session, opened: OnceCell::new(), error: RefCell::default() }
+    }
+
+    pub fn get(&self, key: u64) -> Mark {
+        let (journal, table) = self.opened.get_or_init(|| self.noting(self.open()));
+        let mut bytes = [0; BUCKET * 8];
+        if let Some((file, size)) = table {
+            self.noting(
+                file.read_exact_at(&mut bytes, (HEADER.len() + bucket(key, *size) * 8) as u64).at(&self.session),
+            );
+        }
+        find(journal, key, find(&entries(&bytes), key, Mark::default()))
+    }
+
+    pub fn into_result(self) -> Result<(), StoreError> {
+        self.error.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// The journal comes first: a writer empties it only after the table has its entries.
+    fn open(&self) -> Result<(Vec<Entry>, Option<(File, usize)>), StoreError> {
+        let journal = read(&self.session.with_extension("marks"))?;
+        let path = self.session.with_extension("table");
+        let table = File::open(&path).if_present(&path)?;
+        let size = table
+            .as_ref()
+            .map(File::metadata)
+            .transpose()
+            .at(&path)?
+            .map(|file| (file.len() as usize / 8).saturating_sub(1));
+        Ok((journal, table.zip(size)))
+    }
+
+    fn noting<T: Default>(&self, result: Result<T, StoreError>) -> T {
+        result.map_err(|error| self.error.replace(Some(error))).unwrap_or_default()
+    }
+}
+
+/// Adds marks. The caller holds the lock.
+pub fn append(session: &Path, marks: &[(u64, Mark)]) -> Result<(), StoreError> {
+    let path = session.with_extension("marks");
+    let mut journal = files::create(&path, OpenOptions::new().append(true))?;
+    let size = journal.metadata().at(&path)?.len() as usize;
+    let new = marks.iter().map(|(key, mark)| pack(*key, *mark));
+    if size / 8 + marks.len() <= JOURNAL_LIMIT && size.is_multiple_of(8) {
+        return journal.write_all(&encode(size == 0, new)).at(&path);
+    }
+    let table_path = session.with_extension("table");
+    let mut table = Table(read(&table_path)?);
+    let old_size = table.0.len();
+    read(&path)?.into_iter().chain(new).for_each(|entry| table.insert(entry));
+    let bytes = encode(true, table.0.iter().copied());
+    match table.0.len() == old_size {
+        true => files::create(&table_path, OpenOptions::new().write(true))?.write_all(&bytes).at(&table_path)?,
+        false => files::replace(&table_path, &bytes)?,
+    }
+    journal.set_len(HEADER.len().min(size / 8 * 8) as u64).at(&path)
+}
+
+fn read(path: &Path) -> Result<Vec<Entry>, StoreError> {
+    let bytes = fs::read(path).if_present(path)?.unwrap_or_default();
+    match bytes.split_first_chunk() {
+        Some((header, rest)) if header == HEADER => Ok(entries(rest)),
+        Some(_) => Err(StoreError::Damaged { path: path.to_owned(), cause: "its header is unknown".to_owned() }),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn encode(with_header: bool, entries: impl Iterator<Item = Entry>) -> Vec<u8> {
+    let words: Vec<[u8; 8]> =
+        with_header.then_some(*HEADER).into_iter().chain(entries.map(Entry::to_le_bytes)).collect();
+    words.into_flattened()
+}
+
+fn entries(bytes: &[u8]) -> Vec<Entry> {
+    bytes.as_chunks().0.iter().copied().map(Entry::from_le_bytes).collect()
+}
+
+fn find(entries: &[Entry], key: u64, earlier: Mark) -> Mark {
+    entries.iter().filter(|entry| tag(**entry) == tag(key)).fold(earlier, |mark, entry| mark.then(unpack(*entry)))
+}
+
+fn bucket(key: u64, table_size: usize) -> usize {
+    tag(key) as usize % (table_size / BUCKET).max(1) * BUCKET
+}
+
+fn tag(key: u64) -> u64 {
+    key >> 24
+}
+
+fn pack(key: u64, mark: Mark) -> Entry {
+    tag(key) << 24 | u64::from(mark.flags) << 16 | u64::from(mark.note)
+}
+
+fn unpack(entry: Entry) -> Mark {
+    Mark { flags: (entry >> 16) as u8, note: entry as u16 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(number: u64) -> u64 {
+        callgate_core::Hasher::new(&[7; 16]).of_number(number)
+    }
+
+    #[test]
+    fn marks_merge_across_the_journal_and_the_table() {
+        let folder = tempfile::tempdir().unwrap();
+        let session = folder.path().join("session");
+        append(&session, &[(key(0), Mark { flags: Mark::USER, note: 3 })]).unwrap();
+        for batch in 1..6 {
+            let marks: Vec<_> = (batch * 1000..(batch + 1) * 1000).map(|n| (key(n), Mark::flag(Mark::FIELD))).collect();
+            append(&session, &marks).unwrap();
+        }
+        append(&session, &[(key(0), Mark::flag(Mark::STRANGER))]).unwrap();
+        let marks = FileMarks::new(session);
+        assert_eq!(marks.get(key(0)), Mark { flags: Mark::USER | Mark::STRANGER, note: 3 });
+        assert!((1000..6000).all(|n| marks.get(key(n)).has(Mark::FIELD)));
+        assert_eq!(marks.get(key(7000)), Mark::default());
+    }
+
+    #[test]
+    fn a_flood_neither_grows_the_table_nor_pushes_out_what_the_user_said() {
+        let mut table = Table::default();
+        table.extend((0..100).map(|n| (key(n), Mark::flag(Mark::USER))).collect());
+        table.extend(
+            (100..3_000_000_u64).map(|n| (n.wrapping_mul(0x9e37_79b9_7f4a_7c15), Mark::flag(Mark::STRANGER))).collect(),
+        );
+        assert_eq!(table.0.len(), TABLE_LIMIT);
+        assert!((0..100).all(|n| table.get(key(n)).has(Mark::USER)));
+    }
+}
