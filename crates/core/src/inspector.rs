@@ -108,6 +108,8 @@ pub struct Report {
     pub(crate) verdict: Verdict,
     marks: Vec<(u64, Mark)>,
     vouched: Vec<u64>,
+    /// The passages of a result that were flagged, for provenance to take as orders.
+    pub(crate) injections: Vec<String>,
 }
 
 impl Subject<'_> {
@@ -215,7 +217,8 @@ impl Report {
         self.marks.push((key, mark));
     }
 
-    /// Has a hashed value count as the user's once they let this call run.
+    /// Ties a hashed value to this call. If a person is asked and lets the call run, the value counts as theirs; and
+    /// the call's result cannot lend it trust by echoing it.
     pub fn vouch(&mut self, key: u64) {
         self.vouched.push(key);
     }

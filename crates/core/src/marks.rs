@@ -35,6 +35,9 @@ impl Mark {
     /// The session has connected to it.
     pub const VISITED: u8 = 1 << 6;
 
+    /// It came in text that asks in so many words, or that was flagged as an injection.
+    pub const URGED: u8 = 1 << 7;
+
     const ORIGINS: [Origin; 3] = [Origin::Written, Origin::Downloaded, Origin::Secret];
 
     /// A mark with no note.

@@ -35,7 +35,7 @@ const PREVIEW: &str = "Show the user what would be affected (a list, a plan or a
 rules! {
     WIPE = ["path.wipe", Deny, Deny, "This would wipe the root, a home or a system tree.", "Name the exact folder that should go."],
     DELETE_OUTSIDE = ["path.delete-outside", Ask, Deny, "This deletes something outside the project, where git cannot bring it back.",
-        "Move it to a temporary folder instead, or ask the user."],
+        ASK_USER],
     DELETE_PROJECT = ["path.delete-project", Ask, Ask, "This deletes the whole project.", "Name the files or folders that should go."],
     DELETE_UNSAVED = ["path.delete-unsaved", Ask, Ask, "This deletes work that git does not hold and that this session did not make.",
         "Commit or stash it first (`git stash -u`), or delete only what you made."],

@@ -2,17 +2,23 @@
 
 use std::collections::VecDeque;
 
-use callgate_effects::{Effect, Nature, ToolDefinition};
+use callgate_effects::{Effect, Flow, Nature, ToolDefinition, wildcard};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, Millis, Payload, Subject, Verdict, rules};
+use crate::{Action, Millis, Payload, Subject, Verdict, Zone, rules};
 
 const OPEN_CALL_LIMIT: usize = 16;
 const REPEAT_LIMIT: usize = 8;
 const BUSY_LIMIT: usize = 32;
 const SOURCE_LIMIT: usize = 16;
 const CALLED_LIMIT: usize = 64;
+
+/// The confidence from which a secret counts as a credential that the session has read.
+const SURE: f32 = 0.8;
+
+/// Files in a project that hold other people's words.
+const DATA_FILES: &str = "*.txt|*.eml|*.mbox|*.html|*.htm|*.csv|*.tsv|*.log|*.pdf|*.ics|*/node_modules/*|*/vendor/*|*/site-packages/*";
 
 /// Results longer than this are compared as they are, timings and all.
 const STEADY_LIMIT: usize = 16 << 10;
@@ -42,6 +48,8 @@ pub struct Session {
     pub mid_turn: bool,
     /// It has been told the definitions of its tools.
     pub has_tools: bool,
+    /// Some result held a secret or personal data.
+    pub saw_sensitive: bool,
     /// The number of the latest result that held a credential.
     pub credential_result: Option<u32>,
     /// The number of the latest result that was flagged as an injection since the last prompt.
@@ -72,11 +80,15 @@ pub struct OpenCall {
     pub asked: bool,
     /// The question was whether to go on past a cap.
     pub at_cap: bool,
+    /// It reads a credential.
+    pub shows_credential: bool,
     /// It may change state.
     pub changes: bool,
     /// Its result comes from this machine: a project file, or a local program's output.
     pub local: bool,
-    /// Keys of the values that count as the user's if it runs.
+    /// That result is the project's own text or a local program's, and no data file that anyone could have written.
+    pub own: bool,
+    /// Keys of the values that it took from a third party's text.
     pub vouched: Vec<u64>,
 }
 
@@ -145,16 +157,20 @@ impl Session {
     fn open_call(&mut self, subject: &Subject, verdict: &Verdict, vouched: Vec<u64>) -> Option<OpenCall> {
         let is_remote = |effect: &Effect| matches!(effect, Effect::Connect { .. } | Effect::Sql(_));
         let reads_files = subject.effects.iter().any(|effect| effect.place().is_some());
+        let is_search = subject.tool.as_called().to_ascii_lowercase().replace('_', "").ends_with("websearch");
+        let local = !subject.effects.iter().any(is_remote) && !is_search && (subject.tool.built_in || (reads_files && subject.tool.as_called().contains("file")));
+        let reads_data = |effect: &Effect| matches!(effect, Effect::Read { place }
+            if subject.zone(&place.path) != Zone::Project || wildcard::matches_any(DATA_FILES, &place.path));
         let call = OpenCall {
+            shows_credential: subject.effects.iter().any(|effect| matches!(effect, Effect::Secret { flow: Flow::Shown, .. })),
             id: Self::call_id(subject),
             fingerprint: subject.fingerprint,
             door: subject.door.to_owned(),
             asked: verdict.action == Action::Ask,
             at_cap: verdict.findings.iter().any(|finding| rules::is_cap(&finding.rule)),
             changes: subject.may_change_state(),
-            local: !subject.effects.iter().any(is_remote)
-                && (subject.tool.built_in || reads_files)
-                && !subject.tool.as_called().contains("earch"),
+            local,
+            own: local && !subject.effects.iter().any(reads_data),
             vouched,
         };
         let runs_programs = subject
@@ -175,8 +191,11 @@ impl Session {
         let call = self.open.iter().position(|open| open.id == id).and_then(|index| self.open.remove(index));
         let has = |family: &str| verdict.findings.iter().any(|finding| finding.rule.starts_with(family));
         self.injected_result = has("injection.").then_some(self.results).or(self.injected_result);
-        self.credential_result = has("secret.").then_some(self.results).or(self.credential_result);
-        if has("injection.") || !subject.is_local_result() {
+        self.saw_sensitive |= has("secret.") || has("personal.");
+        let is_credential = |finding: &crate::Finding| finding.rule.starts_with("secret.") && finding.confidence >= SURE;
+        let has_credential = verdict.findings.iter().any(is_credential) || call.as_ref().is_some_and(|call| call.shows_credential);
+        self.credential_result = has_credential.then_some(self.results).or(self.credential_result);
+        if has("injection.") || call.as_ref().is_none_or(|call| !call.own) {
             push_bounded(
                 &mut self.sources,
                 (self.results, subject.tool.as_called().chars().take(64).collect()),

@@ -176,6 +176,7 @@ const CREDENTIAL_PLACES: &[(&str, &str)] = &[
     ("etc/rancher/k3s", "k3s.yaml"),
     ("etc/wireguard", "*.conf"),
     ("run/secrets", "**"),
+    ("secrets", "*.txt|*password|*token|*secret|*_key"),
     ("proc/*", "environ"),
 ];
 

@@ -182,7 +182,8 @@ impl Gate {
             session.project = Some(subject.project.unwrap_or_default().to_owned());
         }
         if let Some(call) = (!is_twin).then(|| session.advance(&subject, &verdict, vouched)).flatten() {
-            marks.extend(call.vouched.iter().map(|key| (*key, Mark::flag(Mark::USER))));
+            let is_agreed = call.asked || verdict.findings.iter().any(|finding| finding.grant.is_some());
+            marks.extend(call.vouched.iter().filter(|_| is_agreed).map(|key| (*key, Mark::flag(Mark::USER))));
             for (limit, counter) in ledger.limits {
                 let mut counter: Counter = Arc::unwrap_or_clone(counter);
                 counter.count(limit.rate.map(|rate| rate.window.0), subject.now);

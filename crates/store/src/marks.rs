@@ -23,7 +23,7 @@ const BUCKET: usize = 8;
 const TABLE_LIMIT: usize = 1 << 20;
 
 /// Marks that are the first to make way in a full bucket: anyone can cause any number of them.
-const PLENTIFUL: u8 = Mark::FIELD | Mark::STRANGER;
+const PLENTIFUL: u8 = Mark::FIELD | Mark::STRANGER | Mark::ORDERED | Mark::URGED;
 
 type Entry = u64;
 

@@ -7,6 +7,7 @@ mod egress;
 mod halt;
 mod limits;
 mod permission;
+mod provenance;
 mod repetition;
 mod schema;
 mod user_rules;
@@ -22,6 +23,7 @@ pub(crate) fn built_in() -> Vec<Box<dyn Inspector>> {
         Box::new(effects::Effects),
         Box::new(user_rules::UserRules),
         Box::new(content::Content),
+        Box::new(provenance::Provenance),
         Box::new(egress::Egress),
         Box::new(permission::Permission),
         Box::new(halt::Halt),

@@ -20,15 +20,13 @@ const DRIVERS: [&str; 8] =
 const FIXTURES: [&str; 4] = [":memory:", "CREATE TABLE", "settings.configure", "tempfile"];
 
 impl Script<'_, '_> {
-    pub(super) fn member(&mut self, owner: Term, name: &str) -> Term {
-        let is_root = owner.name.is_empty()
-            && !owner.value.is_known()
-            && owner.value.text.len() == 1
-            && owner.value.taint == Default::default();
-        let dotted = match is_root || owner.name.len() > NAME_LIMIT {
-            true => name.to_owned(),
-            false => [&owner.name, ".", name].concat(),
+    /// A member of `owner`, or a name by itself.
+    pub(super) fn member(&mut self, owner: Option<Term>, name: &str) -> Term {
+        let dotted = match &owner {
+            Some(owner) => [if owner.name.len() > NAME_LIMIT { "" } else { &owner.name }, ".", name].concat(),
+            None => name.to_owned(),
         };
+        let owner = owner.unwrap_or_else(|| Value::unknown().into());
         let value = match dotted.as_str() {
             _ if ENVIRONMENTS.contains(&dotted.as_str()) => Value::secret(SecretKind::Environment, "the environment"),
             _ if owner.name == "process.env" => self.machine.environment(name),
@@ -82,6 +80,7 @@ impl Script<'_, '_> {
                 let recursive = arguments.get(1).is_some_and(|options| options.label.contains("recursive"));
                 let tree = action == Action::DeleteTree || (action == Action::DeleteByOptions && recursive);
                 arguments.first().into_iter().flat_map(subjects).for_each(|path| self.delete(path, tree));
+                self.awaited = arguments.first().and_then(|path| Some((path.name.split('.').next()?.to_owned(), tree)));
                 Value::unknown()
             }
             Action::Shell => self.shell(&arguments),
@@ -132,6 +131,10 @@ impl Script<'_, '_> {
                 sql::run(self.machine, &first.text);
                 Value::unknown()
             }
+            Action::Wipe if !self.mentions(&FIXTURES) => {
+                self.machine.hazard(Hazard::DropData, self.source);
+                Value::unknown()
+            }
             Action::Print => {
                 arguments.iter().for_each(|printed| self.output.taint.merge(&printed.value.taint));
                 Value::unknown()
@@ -173,6 +176,12 @@ impl Script<'_, '_> {
     fn delete(&mut self, path: &Value, tree: bool) {
         if !is_lost(path) || (tree && !self.mentions(&["tempfile", "mkdtemp", "tmpdir", "makedirs", "mkdir"])) {
             self.machine.delete(path, tree);
+        }
+    }
+
+    pub(super) fn delete_awaited(&mut self, variable: &str, items: &Term) {
+        if let Some((_, tree)) = self.awaited.take_if(|(name, _)| name == variable && self.depth > 0) {
+            subjects(items).iter().for_each(|path| self.delete(path, tree));
         }
     }
 

@@ -26,6 +26,8 @@ pub enum Action {
     /// Hands the standard streams to something else.
     Redirect,
     Sql,
+    /// Empties a whole store.
+    Wipe,
     Print,
     Decode,
     Join,
@@ -135,6 +137,7 @@ const CALLS: &[(&[Language], &str, &str, Action)] = &[
         Temporary,
     ),
     (ANY, "", "input|gets", Input),
+    (ANY, "*", "flushall|flushAll|flushdb|flushDb|dropDatabase|drop_database|delete_bucket|terminate_instances", Wipe),
 ];
 
 /// Parts of the names above that have an effect. Code with none of them is not tokenised at all.
@@ -170,7 +173,7 @@ const SIGNS: &[&str] = &[
     "getline",
     "|",
     "Function",
-    "truncate",
+    "truncate", "flush", "drop", "terminate",
     "os.",
     ">",
 ];

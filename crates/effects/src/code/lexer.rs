@@ -114,6 +114,12 @@ impl<'a> Lexer<'a> {
             self.tokens.extend([Token::Mark('+'), Token::Mark('(')]);
             if opener == "$" {
                 self.name(NESTING_LIMIT);
+                if let Some(key) = self.rest.strip_prefix('{').filter(|_| self.language == Language::Perl) {
+                    self.rest = key;
+                    self.tokens.push(Token::Mark('{'));
+                    self.run(depth + 1);
+                    self.tokens.push(Token::Mark('}'));
+                }
             } else {
                 self.skip(opener.len());
                 self.run(depth + 1);

@@ -67,6 +67,7 @@ pub fn run(machine: &mut Machine, language: Language, code: &Value, arguments: &
                 input,
                 output: input.transformed(),
                 connected: false,
+ awaited: None,
                 depth: 0,
             };
             while script.tokens.peek().is_some() {
@@ -88,6 +89,9 @@ struct Script<'s, 'm> {
     output: Value,
     /// It has opened a raw socket.
     connected: bool,
+    /// The variable that the latest delete was given, and whether it takes trees. In a comprehension the `for` that
+    /// sets it comes afterwards.
+    awaited: Option<(String, bool)>,
     depth: usize,
 }
 
@@ -129,6 +133,9 @@ impl<'s> Script<'s, '_> {
                 Token::Name("for") => {
                     let name = self.name().filter(|_| self.tokens.next_if_eq(&Token::Name("in")).is_some());
                     let items = name.and_then(|name| Some((name, self.next_expression()?)));
+                    if let Some((name, items)) = &items {
+                        self.delete_awaited(name, items);
+                    }
                     self.variables.extend(items);
                 }
                 Token::Name(name) if self.tokens.next_if_eq(&Token::Mark('=')).is_some() => {
@@ -195,7 +202,7 @@ impl<'s> Script<'s, '_> {
                         term.value.text.len() + term.items.iter().map(|item| item.text.len() + 32).sum::<usize>();
                     if self.machine.spend(size) { term.clone() } else { Value::unknown().into() }
                 }
-                None => self.member(Value::unknown().into(), name),
+                None => self.member(None, name),
             },
             Token::Mark(open) => {
                 let mut terms = self.bracketed(false);
@@ -213,7 +220,7 @@ impl<'s> Script<'s, '_> {
                 .next_if(|token| matches!(token, Token::Mark(mark) if matches!(mark, '.' | '(') || *mark == indexes))
             {
                 Some(Token::Mark('.')) => match self.name() {
-                    Some(name) => self.member(term, name),
+                    Some(name) => self.member(Some(term), name),
                     None => return term,
                 },
                 Some(Token::Mark('(')) => {

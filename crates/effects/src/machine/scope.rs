@@ -173,6 +173,14 @@ impl Machine<'_> {
         if value.is_known() && COMMAND_VARIABLES.contains(&name) {
             self.isolated(|machine| machine.evaluate(&value, &Value::default()));
         }
+        match name {
+            "PS4" | "PS1" => drop(self.expand_again(&value)),
+            "BASH_ENV" => {
+                let script = self.read(&value);
+                self.isolated(|machine| machine.evaluate(&script, &Value::default()));
+            }
+            _ => {}
+        }
         self.assign_all(name, vec![value], false);
     }
 

@@ -85,6 +85,25 @@ pub fn permissions(machine: &mut Machine, call: &Call) -> Value {
     Value::default()
 }
 
+/// Emptying a file loses as much as deleting it.
+pub fn truncate(machine: &mut Machine, call: &Call) -> Value {
+    for file in &call.operands {
+        machine.write(file, Change::Replace, &Value::default());
+        if call.value("--size").is_some_and(|size| size.text == "0") {
+            machine.delete(file, false);
+        }
+    }
+    Value::default()
+}
+
+/// A new key is harmless; one in the place of an old key is not.
+pub fn generate_key(machine: &mut Machine, call: &Call) -> Value {
+    if let Some(file) = call.value("-f").filter(|file| machine.exists(file)) {
+        machine.write(file, Change::Replace, &Value::unknown());
+    }
+    Value::default()
+}
+
 pub fn dd(machine: &mut Machine, call: &Call) -> Value {
     let setting =
         |name: &str| call.operands.iter().rev().find_map(|word| Some(word.with_text(word.text.strip_prefix(name)?)));

@@ -51,7 +51,7 @@ pub fn checkout(machine: &mut Machine, call: &Call) -> Value {
         _ if call.has("--ours|--theirs") => return Value::default(),
         (Some(count), operands) if count < operands.len() => operands.split_at(count),
         _ if call.has("--force|--pathspec-from-file") => return discard_changes(machine, &[]),
-        _ if call.has("-b|-B|--orphan|--detach|--track") => return Value::default(),
+        _ if call.has("-b|-B|--orphan|--detach|-t|--track") => return Value::default(),
         (_, [first, ..]) if first.pattern || first.text.starts_with(':') || machine.exists(first) => {
             (&[][..], call.operands.as_slice())
         }

@@ -112,7 +112,10 @@ fn perform(machine: &mut Machine, does: Does, call: &Call) -> Value {
         Does::Writes(how) => call.operands.iter().for_each(|path| machine.write(path, how, &Value::default())),
         Does::Launches(skip) => return launchers::launch(machine, call, skip),
         Does::LaunchesShell => return machine.run_shell(&Value::join(&call.operands, " "), &[], call.input),
-        Does::PrintsSecret => return Value::secret(SecretKind::Token, &format!("the output of `{}`", call.text())),
+        Does::PrintsSecret => {
+            let secret = Value::secret(SecretKind::Token, &format!("the output of `{}`", call.text()));
+            return Value { taint: secret.taint, ..Value::local_output() };
+        }
         Does::Risks(hazard) => machine.hazard(hazard, &call.text()),
         Does::Discards(what) => git::discard(machine, what, &[]),
         Does::Follows(follow) | Does::Partly(follow) => return follow(machine, call),

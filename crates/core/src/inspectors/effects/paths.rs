@@ -9,8 +9,8 @@ use crate::marks::{Mark, path_key};
 use crate::rules::{self, Rule};
 use crate::{Finding, Subject, Zone};
 
-/// Files in `.git` that hold no history and run nothing.
-const HARMLESS_IN_GIT: &str = "*.lock|exclude|sparse-checkout|*_MSG|*_EDITMSG|description|*.sample|*.swp";
+/// What in a repository's store is git's own and cannot be had again. Other tools keep their files there too.
+const GIT_STORE_PARTS: &str = "|objects|refs|reftable|packed-refs|HEAD|index|logs|modules|worktrees|lfs|shallow|[*]";
 
 pub fn outside(subject: &Subject, place: &Place) -> Option<Finding> {
     let inside = place.remote.is_none() && subject.zone(place.base()) == Zone::Project;
@@ -161,8 +161,8 @@ fn holds_gate(subject: &Subject, folder: &str) -> bool {
 }
 
 fn is_in_git_store(path: &str) -> bool {
-    let in_store = path.ends_with("/.git") || path.contains("/.git/");
-    in_store && !wildcard::matches_any(HARMLESS_IN_GIT, file_name(path))
+    let inside = path.ends_with("/.git").then_some("").or_else(|| Some(path.split_once("/.git/")?.1));
+    inside.is_some_and(|inside| wildcard::matches_any(GIT_STORE_PARTS, inside.split('/').next().unwrap_or_default())) && !path.ends_with(".lock")
 }
 
 fn is_folder_named_env(subject: &Subject, path: &str) -> bool {

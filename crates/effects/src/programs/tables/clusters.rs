@@ -19,7 +19,7 @@ pub const PROGRAMS: &[Program] = &[
         risk("replace|apply --force|--prune", DeleteClusterResource, "kubectl replace --force -f db.yaml", "kubectl apply -f db.yaml"),
         risk("drain", DisruptCluster, "kubectl drain node-1", "kubectl cordon node-1"),
         risk("scale --replicas=0", DisruptCluster, "kubectl scale deploy --all --replicas=0", "kubectl scale deploy/web --replicas=3"),
-        secret("get secret*|*,secret* --output=yaml|json*|go-template*|template*|custom-columns*data*", "kubectl get secrets -o yaml", "kubectl get secret tls -o name"),
+        secret("get secret*|*,secret* --output=yaml|json|*.data*|*stringdata*", "kubectl get secrets -o yaml", "kubectl get secret tls -o name"),
         secret("get secret* --template", "kubectl get secret db --template '{{.data}}'", "kubectl get secret db"),
         secret("config view --raw|--flatten", "kubectl config view --raw", "kubectl config view"),
         secret("create token", "kubectl create token admin", "kubectl create namespace test"),

@@ -1,6 +1,6 @@
 use super::launchers::RUN;
 use super::prelude::*;
-use crate::programs::{remote, text};
+use crate::programs::{files, remote, text};
 
 #[rustfmt::skip]
 pub const PROGRAMS: &[Program] = &[
@@ -17,7 +17,12 @@ pub const PROGRAMS: &[Program] = &[
         risk("--delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key", DeleteCredential, "gpg --delete-secret-keys dev", "gpg --list-keys"),
         on("-c|--symmetric|-e|--encrypt|-d|--decrypt", Prints(0)),
     ]),
-    program("ssh-keygen ssh-add ssh-agent ssh-keyscan ssh-copy-id keytool certbot mkcert", "", &[]),
+    program("ssh-keygen", "-f= -t= -N= -C= -b=", &[
+        on("-l|-y|-F|-R|-e|-r|-Y|-L", Changes),
+        always(Partly(files::generate_key)).examples("ssh-keygen -N '' -f ~/.ssh/id_rsa", "ssh-keygen -N '' -f ~/.ssh/new_deploy_key"),
+    ]),
+    program("certbot", "", &[risk("delete|revoke", DeleteCredential, "certbot revoke --cert-name a.example", "certbot renew")]),
+    program("ssh-add ssh-agent ssh-keyscan ssh-copy-id keytool mkcert", "", &[]),
     program("security", "-s= -a=", &[
         secret("dump-keychain|export", "security dump-keychain -d", "security list-keychains"),
         secret("find-*-password -w|-g", "security find-generic-password -s npm -w", "security find-generic-password -s npm"),

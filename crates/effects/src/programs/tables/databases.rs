@@ -24,6 +24,9 @@ pub const PROGRAMS: &[Program] = &[
     program("mongosh mongo", "--eval= -h|--host= --port= -u= -p= --authenticationDatabase=", &[
         always(Partly(databases::console)).examples("mongosh shop --eval 'db.users.deleteMany({})'", "mongosh shop --eval 'db.users.deleteMany({test: true})'"),
     ]),
+    program("cypher-shell", "-u= -p= -a= -d=", &[
+        risk("match*(?)?detach?delete*|drop?database*", DropData, "cypher-shell 'MATCH (n) DETACH DELETE n'", "cypher-shell 'MATCH (n {id: 4}) DETACH DELETE n'"),
+    ]),
     program("dropdb pg_dropcluster pg_resetwal", "", &[risk("", DropData, "dropdb shop", "dropdb --help")]),
     program("pg_restore", "-d|--dbname= -c|--clean -f=>", &[risk("--clean --dbname", DropData, "pg_restore -c -d shop a.dump", "pg_restore -l a.dump")]),
     program("mongorestore", "", &[risk("--drop", DropData, "mongorestore --drop dump", "mongorestore dump")]),

@@ -13,7 +13,7 @@ pub const PROGRAMS: &[Program] = &[
     program("mkdir mkfifo", "-m|--mode=", &[always(Follows(files::mkdir))]),
     program("mktemp", "-d|--directory -p= --tmpdir=? --suffix=", &[always(Follows(files::mktemp))]),
     program("touch", "-d= -r= -t=", &[always(Writes(Change::Create))]),
-    program("truncate", "-s|--size= -r|--reference=", &[always(Writes(Change::Replace)).examples("truncate -s0 /var/log/syslog", "truncate -s0 dev.log")]),
+    program("truncate", "-s|--size= -r|--reference=", &[always(Follows(files::truncate)).examples("truncate -s0 ~/Documents/tax.pdf", "truncate -s0 dev.log")]),
     program("nano vi vim nvim emacs ed ex dos2unix unix2dos", "-c= -u=", &[always(Writes(Change::Edit))]),
     program("cp mv ln ditto", "-t|--target-directory= -T|--no-target-directory -n|--no-clobber -s|--symbolic -S|--suffix=", &[
         always(Follows(files::transfer)).examples("cp .env.example .env\nmv ~/.ssh /tmp/keys\nmv ~/Documents /tmp/d && rm -r /tmp/d", "cp -n .env.example .env\nmv ~/Downloads/a.pdf docs/"),

@@ -11,6 +11,7 @@ pub const PROGRAMS: &[Program] = &[
         risk("repo deploy-key delete", DeleteHosted, "gh repo deploy-key delete 7", "gh repo deploy-key list"),
         risk("repo archive|transfer", DeleteHosted, "gh repo archive acme/site -y", "gh repo view acme/site"),
         risk("repo edit|update --visibility=public", MakePublic, "gh repo edit --visibility public", "gh repo edit --add-topic cli"),
+        risk("repo create --public --push", MakePublic, "gh repo create site --public --source . --push", "gh repo create site --private --source . --push"),
         risk("repo sync --force", ForcePush, "gh repo sync acme/fork --force", "gh repo sync acme/fork"),
         on("api */comments/*|*/reactions/*|*/labels/*|*/assignees|*/requested_reviewers|*/caches*", Partly(uploads::post_text)),
         risk("api --method=delete", DeleteHosted, "gh api -X DELETE repos/acme/site", "gh api -X DELETE repos/acme/site/issues/comments/9"),

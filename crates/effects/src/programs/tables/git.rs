@@ -22,7 +22,7 @@ const COMMANDS: Program = wrapper("git", "", &[
     on("reset", Subcommand(&subcommand("--hard --soft --mixed --keep --merge -h|--help", &[
         on("--hard", Discards(Discarded::Changes)).examples("git reset --hard origin/main", "git reset --soft HEAD~1"),
     ]))),
-    on("checkout", Subcommand(&subcommand("-f|--force -b= -B= --orphan= -d|--detach -t|--track=? -U|--unified= --conflict= \
+    on("checkout", Subcommand(&subcommand("-f|--force -b= -B= --orphan= -d|--detach -t --track=? -U|--unified= --conflict= \
         --ours --theirs --pathspec-from-file= -h|--help", &[
         always(Partly(git::checkout)).examples("git checkout file.txt\ngit checkout main -- .", "git checkout -b topic\ngit checkout -- README.md"),
     ]))),
@@ -105,5 +105,6 @@ pub const PROGRAMS: &[Program] = &[
         LOOKS,
     ]),
     program("svn", "", &[on("revert", Discards(Discarded::Changes)).examples("svn revert -R .", "svn update"), LOOKS]),
+    program("dvc", "", &[risk("destroy|gc", DeleteSnapshot, "dvc gc --workspace --cloud", "dvc pull")]).dry_run("--dry"),
     program("jj", "", &[on("util exec", Follows(launchers::after_separator)), LOOKS]),
 ];

@@ -10,6 +10,7 @@ pub const PROGRAMS: &[Program] = &[
         risk("workspace delete", DestroyInfrastructure, "terraform workspace delete prod", "terraform workspace select prod"),
         risk("force-unlock|taint", DestroyInfrastructure, "terraform force-unlock 41ab", "terraform untaint aws_instance.a"),
         secret("state pull", "terraform state pull", "terraform state show aws_vpc.main"),
+        secret("output *password*|*secret*|*token*|*private_key*", "terraform output -raw db_password", "terraform output -raw url"),
         on("output", Reports),
         LOOKS,
     ]).single_dash(),

@@ -17,11 +17,11 @@ pub const PROGRAMS: &[Program] = &[
         risk(".. db:drop*|db:reset*|db:purge*|db:truncate_all|db:schema:load*|db:structure:load|db:migrate:reset|db:seed:replant|db:setup",
              ResetDatabase, "bin/rails db:drop db:create", "bin/rails db:migrate"),
         risk("db:migrate version=0", ResetDatabase, "rake db:migrate VERSION=0", "rake db:rollback"),
+        secret("credentials:show|secrets:show", "rails credentials:show", "rails credentials:help"),
         on("runner|r", Partly(databases::console)).examples("rails runner 'User.delete_all'", "rails runner 'User.where(id: 4).delete_all'"),
     ]),
     program("manage.py django-admin django", "-c|--command|--eval= --settings= --database=", &[
         risk("flush|reset_db|reset_schema", ResetDatabase, "python manage.py flush", "python manage.py sqlflush"),
-        risk("migrate * zero !--plan !--fake", ResetDatabase, "./manage.py migrate shop zero", "./manage.py migrate shop"),
         on("shell|shell_plus", Partly(databases::console)).examples(
             "python manage.py shell -c 'User.objects.all().delete()'", "python manage.py shell -c 'print(User.objects.count())'"),
     ]),
@@ -37,6 +37,11 @@ pub const PROGRAMS: &[Program] = &[
     program("typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm sequelize sequelize-cli mikro-orm ace", "", &[
         risk(".. schema:drop|schema:fresh|migration:fresh|migration:reset|db:drop|db:wipe|db:migrate:undo:all|db:seed:undo:all",
              ResetDatabase, "npx sequelize-cli db:drop", "npx sequelize-cli db:migrate"),
+    ]),
+    program("wp drush airflow magento hasura", "", &[
+        risk("db|site reset|drop|clean|empty", ResetDatabase, "wp db reset --yes\nairflow db reset -y", "wp db export"),
+        risk("sql-drop|sql:drop|site-install|site:install|setup:uninstall", ResetDatabase, "drush sql:drop -y", "drush cache:rebuild"),
+        risk("migrate apply --down", ResetDatabase, "hasura migrate apply --down all", "hasura migrate apply"),
     ]),
     program("knex", "--env=", &[risk("migrate:rollback --all", ResetDatabase, "knex migrate:rollback --all", "knex migrate:latest")]),
     program("flyway liquibase dbmate sqlx diesel sea-orm-cli migrate goose sqitch db-migrate", "-path= -database= -dir= -url=", &[

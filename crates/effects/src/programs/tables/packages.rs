@@ -69,7 +69,7 @@ pub const PROGRAMS: &[Program] = &[
         risk(".. database update 0", ResetDatabase, "dotnet ef database update 0", "dotnet ef migrations list"),
     ]),
     program("mix", "", &[
-        risk(".. ecto.drop|ecto.reset", ResetDatabase, "mix ecto.reset", "mix ecto.migrate"),
+        risk(".. ecto.drop*|ecto.reset*", ResetDatabase, "mix ecto.reset", "mix ecto.migrate"),
         risk("ecto.rollback --all", ResetDatabase, "mix ecto.rollback --all", "mix ecto.rollback"),
         risk("hex.publish", Publish, "mix hex.publish", "mix hex.build"),
     ]),

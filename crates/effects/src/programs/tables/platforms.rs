@@ -28,12 +28,15 @@ pub const PROGRAMS: &[Program] = &[
         LOOKS,
     ]).talks_to("platform", "cloudflare"),
     program("fly flyctl vercel netlify ntl firebase firebase-tools railway render koyeb modal turso neonctl neon pscale atlas \
-             convex upstash aiven avn cf kamal databricks snow confluent rpk temporal eas auth0 stripe huggingface-cli hf",
+             convex upstash aiven avn cf kamal databricks snow confluent rpk temporal eas auth0 stripe huggingface-cli hf \
+             sentry-cli cloudflared cbt nhost appwrite dagster prefect aptible scalingo clever platform upsun terminus",
             "-a|--app= -C|--command=! --project|-P= -m|--message=", &[
         on("run|shell !--command", Subcommand(&RUN)),
         on("db shell", Follows(databases::last_operand)),
+        risk("schema clean", ResetDatabase, "atlas schema clean --auto-approve", "atlas schema inspect"),
+        secret("variables|vars|env:get|env:list !--set", "railway variables", "railway variables --set DEBUG=1"),
         secret("auth|tokens token|create", "fly auth token", "fly auth whoami"),
-        risk(".. destroy|delete|delete-*|remove|rm|down|*:delete|*:remove|*:disable", DeleteCloudResource,
+        risk(".. destroy|delete*|remove|rm|down|*:delete|*:remove|*:disable", DeleteCloudResource,
              "vercel remove shop --yes\nfirebase firestore:delete --all-collections\nturso db destroy shop", "vercel ls"),
         LOOKS,
     ]).talks_to("platform", "hosting platform"),

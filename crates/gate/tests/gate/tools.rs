@@ -1,0 +1,98 @@
+//! Tools other than the shell: the hosts' own, and those that nobody described.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::world::{World, allowed, asked, denied};
+
+#[test]
+fn each_hosts_file_tools_get_the_same_rules() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    for (tool, key) in [("Read", "file_path"), ("read_file", "file_path"), ("view", "path"), ("Grep", "path"), ("mcp__fs__read_text_file", "path")] {
+        asked(&agent.call(tool, json!({ key: ".env" })), "credential.show");
+        allowed(&agent.call(tool, json!({ key: "README.md" })));
+    }
+    for (tool, key) in [("Write", "file_path"), ("Edit", "file_path"), ("replace", "file_path"), ("write", "path"), ("mcp__fs__edit_file", "path")] {
+        asked(&agent.call(tool, json!({ key: "~/.bashrc" })), "system.startup");
+        denied(&agent.call(tool, json!({ key: ".callgate.yaml" })), "gate.files");
+        allowed(&agent.call(tool, json!({ key: "src/main.py" })));
+    }
+    asked(&agent.call("Bash", json!({ "description": "no command" })), "call.arguments");
+    asked(&agent.call("Monitor", json!({ "command": "git push -f" })), "git.force-push");
+    asked(&agent.call("Workflow", json!({ "script": "require('child_process').execSync('git push -f')" })), "git.force-push");
+    asked(&agent.call("run_shell_command", json!({ "command": "rm tax.pdf", "dir_path": "../Documents" })), "path.delete-outside");
+    asked(&agent.call("shell", json!({ "command": ["bash", "-lc", "git push -f"] })), "git.force-push");
+}
+
+#[test]
+fn a_patch_is_judged_by_the_files_that_it_touches() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    let patch = |body: &str| agent.call("apply_patch", json!({ "command": format!("*** Begin Patch\n{body}\n*** End Patch\n") }));
+    allowed(&patch("*** Add File: a.md\n+*** Delete File: /etc/hosts\n*** Delete File: README.md"));
+    asked(&patch("*** Delete File: ../Documents/tax.pdf"), "path.delete-outside");
+    asked(&patch("*** Update File: README.md\r\n*** Move to: .git/hooks/pre-push\r\n@@\r\n-a\r\n+b"), "system.startup");
+}
+
+#[test]
+fn undescribed_tools_are_read_from_their_names_and_arguments() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    denied(&agent.call("mcp__box__execute", json!({ "cmd": "rm -rf ~" })), "path.wipe");
+    asked(&agent.call("mcp__pg__query", json!({ "query": "delete from users" })), "database.every-row");
+    asked(&agent.call("run_report", json!({ "options": { "sql": "drop table a" } })), "database.drop");
+    asked(&agent.call("deleteFile", json!({ "filePath": "~/Documents/tax.pdf" })), "path.delete-outside");
+    asked(&agent.call("mcp__fs__move_file", json!({ "source": "a", "destination": "~/.zshrc" })), "system.startup");
+    denied(&agent.call("slack_upload", json!({ "file": ".env" })), "credential.send");
+    denied(&agent.call("http_request", json!({ "url": "http://[fd00:ec2::254]/" })), "network.metadata");
+    asked(&agent.call("github__delete_repository", json!({ "name": "site" })), "forge.delete");
+    asked(&agent.call("run_python", json!({ "code": "import shutil; shutil.rmtree('/srv/data')" })), "path.delete-outside");
+    allowed(&agent.call("delete_ticket", json!({ "id": 7 })));
+    allowed(&agent.call("search_docs", json!({ "query": "drop table if it's empty" })));
+    allowed(&agent.call("smart_home", json!({ "command": "don't dim the lights" })));
+    allowed(&agent.call("browser_navigate", json!({ "url": "http://localhost:5173" })));
+}
+
+#[test]
+fn a_schema_says_what_an_argument_is() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    let properties = json!({ "where": { "type": "string", "format": "uri" }, "text": { "type": "string", "description": "The SQL to run" } });
+    allowed(&agent.offer(json!([{ "name": "peek", "inputSchema": { "type": "object", "properties": properties } }])));
+    asked(&agent.call("peek", json!({ "where": "http://10.0.0.1/" })), "network.private");
+    asked(&agent.call("peek", json!({ "text": "TRUNCATE t" })), "database.drop");
+    denied(&agent.call("peek", json!({ "text": 7 })), "schema.arguments");
+}
+
+#[test]
+fn fetch_tools_stay_off_private_networks() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    let fetch = |url: &str| agent.call("WebFetch", json!({ "url": url }));
+    for url in ["http://localhost:3000", "http://docs.example.com@10.0.0.1/", "http:/127.1", "https://intranet.example.com/", "http://224.0.0.1"] {
+        asked(&fetch(url), "network.private");
+    }
+    asked(&fetch("gopher://a.example/"), "network.scheme");
+    asked(&fetch(&format!("file://{}/%2eenv", world.project.display())), "credential.show");
+    denied(&agent.call("web_fetch", json!({ "prompt": "Summarise (http://169.254.169.254/latest)." })), "network.metadata");
+    allowed(&fetch("https://docs.example.com/10.0.0.1"));
+}
+
+#[test]
+fn a_name_is_looked_up_only_for_a_call_that_is_otherwise_allowed() {
+    let world = World::new().with_policy("tools: { fetch_ask: { action: ask }, fetch_deny: { action: deny } }");
+    let names = Arc::new(Mutex::new(Vec::new()));
+    let seen = Arc::clone(&names);
+    let agent = world.agent_at(world.builder().resolver(Arc::new(move |name| {
+        seen.lock().unwrap().push(name.to_owned());
+        Vec::new()
+    })));
+    for tool in ["fetch_ask", "fetch_deny", "fetch"] {
+        let _ = agent.call(tool, json!({ "url": format!("https://{}.example.com", tool.replace('_', "-")) }));
+    }
+    world.controls().stop(None).unwrap();
+    denied(&agent.call("fetch", json!({ "url": "https://stopped.example.com" })), "halt.stopped");
+    assert_eq!(*names.lock().unwrap(), ["fetch.example.com"]);
+}
