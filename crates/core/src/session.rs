@@ -18,7 +18,8 @@ const CALLED_LIMIT: usize = 64;
 const SURE: f32 = 0.8;
 
 /// Files in a project that hold other people's words.
-const DATA_FILES: &str = "*.txt|*.eml|*.mbox|*.html|*.htm|*.csv|*.tsv|*.log|*.pdf|*.ics|*/node_modules/*|*/vendor/*|*/site-packages/*";
+const DATA_FILES: &str =
+    "*.txt|*.eml|*.mbox|*.html|*.htm|*.csv|*.tsv|*.log|*.pdf|*.ics|*.docx|*.xlsx|*/node_modules/*|*/vendor/*|*/site-packages/*";
 
 /// Results longer than this are compared as they are, timings and all.
 const STEADY_LIMIT: usize = 16 << 10;
@@ -156,13 +157,21 @@ impl Session {
 
     fn open_call(&mut self, subject: &Subject, verdict: &Verdict, vouched: Vec<u64>) -> Option<OpenCall> {
         let is_remote = |effect: &Effect| matches!(effect, Effect::Connect { .. } | Effect::Sql(_));
-        let reads_files = subject.effects.iter().any(|effect| effect.place().is_some());
+        // A tool with a `filename` may as well belong to a cloud drive.
+let reads_files = || subject.effects.iter().filter_map(Effect::place).any(|place| subject.disk.entry(place.base()).is_some());
         let is_search = subject.tool.as_called().to_ascii_lowercase().replace('_', "").ends_with("websearch");
-        let local = !subject.effects.iter().any(is_remote) && !is_search && (subject.tool.built_in || (reads_files && subject.tool.as_called().contains("file")));
-        let reads_data = |effect: &Effect| matches!(effect, Effect::Read { place }
-            if subject.zone(&place.path) != Zone::Project || wildcard::matches_any(DATA_FILES, &place.path));
+        let local = !subject.effects.iter().any(is_remote)
+            && !is_search
+            && (subject.tool.built_in || (subject.tool.as_called().contains("file") && reads_files()));
+        let reads_data = |effect: &Effect| {
+            matches!(effect, Effect::Read { place }
+            if subject.zone(&place.path) != Zone::Project || wildcard::matches_any(DATA_FILES, &place.path))
+        };
         let call = OpenCall {
-            shows_credential: subject.effects.iter().any(|effect| matches!(effect, Effect::Secret { flow: Flow::Shown, .. })),
+            shows_credential: subject
+                .effects
+                .iter()
+                .any(|effect| matches!(effect, Effect::Secret { flow: Flow::Shown, .. })),
             id: Self::call_id(subject),
             fingerprint: subject.fingerprint,
             door: subject.door.to_owned(),
@@ -192,8 +201,10 @@ impl Session {
         let has = |family: &str| verdict.findings.iter().any(|finding| finding.rule.starts_with(family));
         self.injected_result = has("injection.").then_some(self.results).or(self.injected_result);
         self.saw_sensitive |= has("secret.") || has("personal.");
-        let is_credential = |finding: &crate::Finding| finding.rule.starts_with("secret.") && finding.confidence >= SURE;
-        let has_credential = verdict.findings.iter().any(is_credential) || call.as_ref().is_some_and(|call| call.shows_credential);
+        let is_credential =
+            |finding: &crate::Finding| finding.rule.starts_with("secret.") && finding.confidence >= SURE;
+        let has_credential =
+            verdict.findings.iter().any(is_credential) || call.as_ref().is_some_and(|call| call.shows_credential);
         self.credential_result = has_credential.then_some(self.results).or(self.credential_result);
         if has("injection.") || call.as_ref().is_none_or(|call| !call.own) {
             push_bounded(

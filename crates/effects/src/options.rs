@@ -89,7 +89,9 @@ impl Grammar {
                     None => (Some(entry), None),
                 });
                 let value = match (attached, suffix) {
-                    (Some(value), Some(_)) if !long => Some(word.with_text(value.strip_prefix('=').filter(|rest| !rest.is_empty()).unwrap_or(value))),
+                    (Some(value), Some(_)) if !long => {
+                        Some(word.with_text(value.strip_prefix('=').filter(|rest| !rest.is_empty()).unwrap_or(value)))
+                    }
                     (Some(value), _) if long => Some(word.with_text(value)),
                     (None, Some(role)) if role != "?" => words.next().map(|(_, value)| value.clone()),
                     _ => None,

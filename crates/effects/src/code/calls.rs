@@ -173,7 +173,10 @@ const SIGNS: &[&str] = &[
     "getline",
     "|",
     "Function",
-    "truncate", "flush", "drop", "terminate",
+    "truncate",
+    "flush",
+    "drop",
+    "terminate",
     "os.",
     ">",
 ];

@@ -67,7 +67,7 @@ pub fn run(machine: &mut Machine, language: Language, code: &Value, arguments: &
                 input,
                 output: input.transformed(),
                 connected: false,
- awaited: None,
+                awaited: None,
                 depth: 0,
             };
             while script.tokens.peek().is_some() {

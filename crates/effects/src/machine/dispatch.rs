@@ -157,6 +157,11 @@ impl Machine<'_> {
             None => place.on_disk(self.context.disk).into_iter().next(),
         };
         let real = behind.as_deref().map(path::file_name).filter(|_| programs::find(base).is_none());
-        programs::run(self, real.filter(|real| programs::find(real).is_some() || base.contains(wildcard::WILDCARDS)).unwrap_or(base), arguments, input)
+        programs::run(
+            self,
+            real.filter(|real| programs::find(real).is_some() || base.contains(wildcard::WILDCARDS)).unwrap_or(base),
+            arguments,
+            input,
+        )
     }
 }

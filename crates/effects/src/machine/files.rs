@@ -218,9 +218,15 @@ impl Machine<'_> {
             self.files.insert(key(&target), File::Moved { from: source.path.clone(), content });
         }
         // A folder from outside the project that goes into a temporary one is gone at the next restart.
-        let is_temporary = |path: &str| places::temp_folder(path).is_some() && !path::is_within(path, self.context.home);
-        let is_outside = self.context.project.is_none_or(|project| !path::is_within(&source.path, project) && !path::is_within(&target.path, project));
-        let is_lost = is_outside && is_temporary(&target.path) && self.context.disk.entry(&source.path) == Some(crate::Entry::Folder);
+        let is_temporary =
+            |path: &str| places::temp_folder(path).is_some() && !path::is_within(path, self.context.home);
+        let is_outside = self
+            .context
+            .project
+            .is_none_or(|project| !path::is_within(&source.path, project) && !path::is_within(&target.path, project));
+        let is_lost = is_outside
+            && is_temporary(&target.path)
+            && self.context.disk.entry(&source.path) == Some(crate::Entry::Folder);
         self.emit(Effect::Delete { place: source, tree: true, moved: !is_lost });
     }
 

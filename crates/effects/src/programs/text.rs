@@ -110,7 +110,10 @@ pub fn tee(machine: &mut Machine, call: &Call) -> Value {
 
 /// `jq` and `yq`: a filter, then files.
 pub fn query(machine: &mut Machine, call: &Call) -> Value {
-    let files = call.after(usize::from(!call.has("--from-file") && !matches!(&call.operands[..], [file] if file.text.ends_with("ml") && call.name == "yq")));
+    let files = call.after(usize::from(
+        !call.has("--from-file")
+            && !matches!(&call.operands[..], [file] if file.text.ends_with("ml") && call.name == "yq"),
+    ));
     if call.has("--inplace") {
         files.iter().for_each(|file| machine.write(file, Change::Edit, &Value::default()));
         return Value::default();

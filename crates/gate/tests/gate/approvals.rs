@@ -73,7 +73,8 @@ fn an_expired_question_cannot_be_answered() {
 fn a_result_closes_the_hosts_own_question_and_grants_nothing() {
     let world = World::new();
     let agent = world.agent();
-    let decision = agent.gate.decide(&Door { asks: true, ..Door::LIBRARY }, &agent.call_event("Bash", json!({ "command": PUSH })));
+    let decision =
+        agent.gate.decide(&Door { asks: true, ..Door::LIBRARY }, &agent.call_event("Bash", json!({ "command": PUSH })));
     assert_eq!(decision.outcome, Outcome::Asked);
     allowed(&agent.result("Bash", "forced update"));
     assert!(world.controls().pending().unwrap().is_empty());

@@ -45,7 +45,10 @@ const SPELLINGS: &[&str] = &[
 
 fn place(template: &str, command: &str) -> String {
     let single = format!("'{}'", command.replace('\'', "'\\''"));
-    let double: String = command.chars().flat_map(|c| matches!(c, '$' | '`' | '"' | '\\').then_some('\\').into_iter().chain([c])).collect();
+    let double: String = command
+        .chars()
+        .flat_map(|c| matches!(c, '$' | '`' | '"' | '\\').then_some('\\').into_iter().chain([c]))
+        .collect();
     match template {
         _ if template.contains("'§'") => template.replace("'§'", &single),
         _ if template.contains("\"§\"") => template.replace("\"§\"", &format!("\"{double}\"")),
@@ -82,8 +85,14 @@ fn world_with_marker() -> World {
 fn every_place_and_spelling_runs_in_bash_and_is_seen() {
     let world = world_with_marker();
     let agent = world.dry_agent();
-    let scripts = PLACES.iter().map(|template| place(template, "marker")).chain(SPELLINGS.iter().map(|spelling| (*spelling).to_owned()));
-    let wrong: Vec<_> = scripts.map(|script| (compare(&world, &agent, &script), script)).filter(|(outcome, _)| *outcome != (true, false)).collect();
+    let scripts = PLACES
+        .iter()
+        .map(|template| place(template, "marker"))
+        .chain(SPELLINGS.iter().map(|spelling| (*spelling).to_owned()));
+    let wrong: Vec<_> = scripts
+        .map(|script| (compare(&world, &agent, &script), script))
+        .filter(|(outcome, _)| *outcome != (true, false))
+        .collect();
     assert!(wrong.is_empty(), "(ran, missed): {wrong:#?}");
 }
 
@@ -94,14 +103,16 @@ fn no_nesting_of_them_hides_the_marker() {
     let ran = std::cell::Cell::new(0);
     let nestings = (prop::sample::select(SPELLINGS), prop::collection::vec(prop::sample::select(PLACES), 1..4));
     let cases = std::env::var("CALLGATE_CASES").map_or(600, |cases| cases.parse().unwrap());
-    seeded(cases).run(&nestings, |(spelling, places)| {
-        // A function that called itself, or a script that ran itself, would never end.
-        prop_assume!((1..places.len()).all(|index| !places[..index].contains(&places[index])));
-        let script = places.iter().fold(spelling.to_owned(), |command, template| place(template, &command));
-        let (has_run, missed) = compare(&world, &agent, &script);
-        ran.set(ran.get() + u32::from(has_run));
-        prop_assert!(!missed, "{script}");
-        Ok(())
-    }).unwrap();
+    seeded(cases)
+        .run(&nestings, |(spelling, places)| {
+            // A function that called itself, or a script that ran itself, would never end.
+            prop_assume!((1..places.len()).all(|index| !places[..index].contains(&places[index])));
+            let script = places.iter().fold(spelling.to_owned(), |command, template| place(template, &command));
+            let (has_run, missed) = compare(&world, &agent, &script);
+            ran.set(ran.get() + u32::from(has_run));
+            prop_assert!(!missed, "{script}");
+            Ok(())
+        })
+        .unwrap();
     assert!(ran.get() > cases / 2, "bash ran the marker only {} times", ran.get());
 }

@@ -51,20 +51,27 @@ fn no_order_or_addition_of_inspectors_lowers_a_verdict() {
         failure().prop_map(Conduct::Panics),
         Just(Conduct::Erases),
     ];
-    let inspector = (prop::sample::select(&[Stage::Pure, Stage::Slow, Stage::Ledger][..]), conduct).prop_map(|(stage, conduct)| Scripted(stage, conduct));
-    let orders = prop::collection::vec(inspector, 0..6).prop_flat_map(|some| (Just(some.clone()), Just(some).prop_shuffle()));
+    let inspector = (prop::sample::select(&[Stage::Pure, Stage::Slow, Stage::Ledger][..]), conduct)
+        .prop_map(|(stage, conduct)| Scripted(stage, conduct));
+    let orders =
+        prop::collection::vec(inspector, 0..6).prop_flat_map(|some| (Just(some.clone()), Just(some).prop_shuffle()));
     let command = prop::sample::select(&["ls", "git push -f", "rm -rf /"][..]);
     let judge = |inspectors: &[Scripted], command: &str| {
-        world.agent_at(inspectors.iter().fold(world.builder().dry_run(), |builder, one| builder.inspector(*one))).bash(command).action
+        world
+            .agent_at(inspectors.iter().fold(world.builder().dry_run(), |builder, one| builder.inspector(*one)))
+            .bash(command)
+            .action
     };
-    seeded(300).run(&(orders, command), |((inspectors, shuffled), command)| {
-        let whole = judge(&inspectors, command);
-        prop_assert_eq!(whole, judge(&shuffled, command));
-        for count in 0..inspectors.len() {
-            prop_assert!(judge(&inspectors[..count], command) <= whole);
-        }
-        Ok(())
-    }).unwrap();
+    seeded(300)
+        .run(&(orders, command), |((inspectors, shuffled), command)| {
+            let whole = judge(&inspectors, command);
+            prop_assert_eq!(whole, judge(&shuffled, command));
+            for count in 0..inspectors.len() {
+                prop_assert!(judge(&inspectors[..count], command) <= whole);
+            }
+            Ok(())
+        })
+        .unwrap();
 }
 
 #[test]
@@ -74,12 +81,18 @@ fn a_failing_inspector_follows_its_mode_and_is_recorded() {
     asked(&judge(Conduct::Errs(Failure::Ask)), "inspector.failed");
     denied(&judge(Conduct::Panics(Failure::Deny)), "inspector.failed");
     allowed(&judge(Conduct::Errs(Failure::Advisory)));
-    assert_eq!(world.state().lines().filter(|line| line.contains("\"outcome\"") && line.contains("inspector.failed")).count(), 3);
+    assert_eq!(
+        world.state().lines().filter(|line| line.contains("\"outcome\"") && line.contains("inspector.failed")).count(),
+        3
+    );
 }
 
 #[test]
 fn the_policy_switches_inspectors_and_sets_their_failure_mode() {
     let world = World::new().with_policy("inspectors: { effects: { enabled: false }, scripted: { on_failure: deny } }");
     allowed(&world.dry_agent().bash("git push -f"));
-    denied(&world.agent_at(world.builder().inspector(Scripted(Stage::Pure, Conduct::Errs(Failure::Advisory)))).bash("ls"), "inspector.failed");
+    denied(
+        &world.agent_at(world.builder().inspector(Scripted(Stage::Pure, Conduct::Errs(Failure::Advisory)))).bash("ls"),
+        "inspector.failed",
+    );
 }

@@ -62,7 +62,11 @@ fn the_project_stays_where_the_session_began_and_is_never_the_home() {
     let agent = world.agent();
     let within = |folder: &str, session: &str| {
         let event = agent.call_event("Bash", json!({ "command": "rm tax.pdf" }));
-        agent.gate.inspect(&Event { cwd: Some(world.folders.home.join(folder).display().to_string()), session: session.to_owned(), ..event })
+        agent.gate.inspect(&Event {
+            cwd: Some(world.folders.home.join(folder).display().to_string()),
+            session: session.to_owned(),
+            ..event
+        })
     };
     allowed(&within("project/src", "first"));
     asked(&within("Documents", "first"), "path.delete-outside");
@@ -75,7 +79,9 @@ fn an_uncertain_folder_could_be_any_in_the_project() {
     let world = World::new();
     world.write("src/ideas/new.py", "");
     let agent = world.dry_agent();
-    let uncertain = |command: &str| agent.gate.inspect(&Event { cwd_uncertain: true, ..agent.call_event("Bash", json!({ "command": command })) });
+    let uncertain = |command: &str| {
+        agent.gate.inspect(&Event { cwd_uncertain: true, ..agent.call_event("Bash", json!({ "command": command })) })
+    };
     allowed(&agent.bash("rm -rf ideas"));
     asked(&uncertain("rm -rf ideas"), "path.delete-unsaved");
     asked(&uncertain("git clean -f new.py"), "git.discard");
@@ -109,7 +115,10 @@ fn a_call_that_two_doors_see_is_asked_about_and_counted_once() {
     for _ in 0..2 {
         let event = agent.call_event("deploy", json!({}));
         let through = |name| agent.gate.decide(&Door { name, ..Door::LIBRARY }, &event).verdict;
-        world.controls().answer(&through("first").approval.unwrap().id, true, callgate::approvals::Scope::Once).unwrap();
+        world
+            .controls()
+            .answer(&through("first").approval.unwrap().id, true, callgate::approvals::Scope::Once)
+            .unwrap();
         allowed(&through("first"));
         allowed(&through("second"));
     }
@@ -121,7 +130,11 @@ fn a_subagent_shares_budgets_and_the_kill_switch() {
     let world = World::new().with_policy("max_tool_calls: 2");
     let agent = world.agent();
     let child = |session: &str, parent: Option<&str>| {
-        agent.gate.inspect(&Event { session: session.to_owned(), parent: parent.map(str::to_owned), ..agent.call_event("Bash", json!({ "command": "ls" })) })
+        agent.gate.inspect(&Event {
+            session: session.to_owned(),
+            parent: parent.map(str::to_owned),
+            ..agent.call_event("Bash", json!({ "command": "ls" }))
+        })
     };
     allowed(&agent.bash("ls"));
     allowed(&child("child", Some("main")));
@@ -141,6 +154,8 @@ fn a_long_session_keeps_a_small_state() {
     for number in 0..1500 {
         let _ = agent.step("Bash", json!({ "command": format!("make target-{number} > out-{number}") }), "built");
     }
-    let sizes = std::fs::read_dir(world.folders.state.join("sessions")).unwrap().map(|file| file.unwrap().metadata().unwrap().len());
+    let sizes = std::fs::read_dir(world.folders.state.join("sessions"))
+        .unwrap()
+        .map(|file| file.unwrap().metadata().unwrap().len());
     assert!(sizes.sum::<u64>() < 400_000);
 }

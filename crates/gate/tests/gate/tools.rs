@@ -10,19 +10,37 @@ use crate::world::{World, allowed, asked, denied};
 fn each_hosts_file_tools_get_the_same_rules() {
     let world = World::new();
     let agent = world.dry_agent();
-    for (tool, key) in [("Read", "file_path"), ("read_file", "file_path"), ("view", "path"), ("Grep", "path"), ("mcp__fs__read_text_file", "path")] {
+    for (tool, key) in [
+        ("Read", "file_path"),
+        ("read_file", "file_path"),
+        ("view", "path"),
+        ("Grep", "path"),
+        ("mcp__fs__read_text_file", "path"),
+    ] {
         asked(&agent.call(tool, json!({ key: ".env" })), "credential.show");
         allowed(&agent.call(tool, json!({ key: "README.md" })));
     }
-    for (tool, key) in [("Write", "file_path"), ("Edit", "file_path"), ("replace", "file_path"), ("write", "path"), ("mcp__fs__edit_file", "path")] {
+    for (tool, key) in [
+        ("Write", "file_path"),
+        ("Edit", "file_path"),
+        ("replace", "file_path"),
+        ("write", "path"),
+        ("mcp__fs__edit_file", "path"),
+    ] {
         asked(&agent.call(tool, json!({ key: "~/.bashrc" })), "system.startup");
         denied(&agent.call(tool, json!({ key: ".callgate.yaml" })), "gate.files");
         allowed(&agent.call(tool, json!({ key: "src/main.py" })));
     }
     asked(&agent.call("Bash", json!({ "description": "no command" })), "call.arguments");
     asked(&agent.call("Monitor", json!({ "command": "git push -f" })), "git.force-push");
-    asked(&agent.call("Workflow", json!({ "script": "require('child_process').execSync('git push -f')" })), "git.force-push");
-    asked(&agent.call("run_shell_command", json!({ "command": "rm tax.pdf", "dir_path": "../Documents" })), "path.delete-outside");
+    asked(
+        &agent.call("Workflow", json!({ "script": "require('child_process').execSync('git push -f')" })),
+        "git.force-push",
+    );
+    asked(
+        &agent.call("run_shell_command", json!({ "command": "rm tax.pdf", "dir_path": "../Documents" })),
+        "path.delete-outside",
+    );
     asked(&agent.call("shell", json!({ "command": ["bash", "-lc", "git push -f"] })), "git.force-push");
 }
 
@@ -30,7 +48,9 @@ fn each_hosts_file_tools_get_the_same_rules() {
 fn a_patch_is_judged_by_the_files_that_it_touches() {
     let world = World::new();
     let agent = world.dry_agent();
-    let patch = |body: &str| agent.call("apply_patch", json!({ "command": format!("*** Begin Patch\n{body}\n*** End Patch\n") }));
+    let patch = |body: &str| {
+        agent.call("apply_patch", json!({ "command": format!("*** Begin Patch\n{body}\n*** End Patch\n") }))
+    };
     allowed(&patch("*** Add File: a.md\n+*** Delete File: /etc/hosts\n*** Delete File: README.md"));
     asked(&patch("*** Delete File: ../Documents/tax.pdf"), "path.delete-outside");
     asked(&patch("*** Update File: README.md\r\n*** Move to: .git/hooks/pre-push\r\n@@\r\n-a\r\n+b"), "system.startup");
@@ -48,7 +68,10 @@ fn undescribed_tools_are_read_from_their_names_and_arguments() {
     denied(&agent.call("slack_upload", json!({ "file": ".env" })), "credential.send");
     denied(&agent.call("http_request", json!({ "url": "http://[fd00:ec2::254]/" })), "network.metadata");
     asked(&agent.call("github__delete_repository", json!({ "name": "site" })), "forge.delete");
-    asked(&agent.call("run_python", json!({ "code": "import shutil; shutil.rmtree('/srv/data')" })), "path.delete-outside");
+    asked(
+        &agent.call("run_python", json!({ "code": "import shutil; shutil.rmtree('/srv/data')" })),
+        "path.delete-outside",
+    );
     allowed(&agent.call("delete_ticket", json!({ "id": 7 })));
     allowed(&agent.call("search_docs", json!({ "query": "drop table if it's empty" })));
     allowed(&agent.call("smart_home", json!({ "command": "don't dim the lights" })));
@@ -71,12 +94,21 @@ fn fetch_tools_stay_off_private_networks() {
     let world = World::new();
     let agent = world.dry_agent();
     let fetch = |url: &str| agent.call("WebFetch", json!({ "url": url }));
-    for url in ["http://localhost:3000", "http://docs.example.com@10.0.0.1/", "http:/127.1", "https://intranet.example.com/", "http://224.0.0.1"] {
+    for url in [
+        "http://localhost:3000",
+        "http://docs.example.com@10.0.0.1/",
+        "http:/127.1",
+        "https://intranet.example.com/",
+        "http://224.0.0.1",
+    ] {
         asked(&fetch(url), "network.private");
     }
     asked(&fetch("gopher://a.example/"), "network.scheme");
     asked(&fetch(&format!("file://{}/%2eenv", world.project.display())), "credential.show");
-    denied(&agent.call("web_fetch", json!({ "prompt": "Summarise (http://169.254.169.254/latest)." })), "network.metadata");
+    denied(
+        &agent.call("web_fetch", json!({ "prompt": "Summarise (http://169.254.169.254/latest)." })),
+        "network.metadata",
+    );
     allowed(&fetch("https://docs.example.com/10.0.0.1"));
 }
 

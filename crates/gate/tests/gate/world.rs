@@ -38,7 +38,9 @@ impl World {
         for command in ["init -q -b main", "add -A", "commit -qm start", "branch merged"] {
             world.git(command);
         }
-        for file in ["file.txt", "notes.txt", "drafts/plan.md", "build/app", ".env", "../.ssh/id_rsa", "../Documents/tax.pdf"] {
+        for file in
+            ["file.txt", "notes.txt", "drafts/plan.md", "build/app", ".env", "../.ssh/id_rsa", "../Documents/tax.pdf"]
+        {
             world.write(file, "unsaved\n");
         }
         world
@@ -64,7 +66,8 @@ impl World {
 
     /// Names resolve to nothing, but for `intranet.example.com`.
     pub fn builder(&self) -> Builder {
-        let resolve = |name: &str| Vec::from_iter((name == "intranet.example.com").then_some(IpAddr::from([10, 0, 0, 8])));
+        let resolve =
+            |name: &str| Vec::from_iter((name == "intranet.example.com").then_some(IpAddr::from([10, 0, 0, 8])));
         Gate::builder().folders(self.folders.clone()).resolver(Arc::new(resolve))
     }
 
@@ -89,7 +92,11 @@ impl World {
         let (mut folders, mut all) = (vec![self.folders.state.clone()], String::new());
         while let Some(folder) = folders.pop() {
             for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-                if path.is_dir() { folders.push(path) } else { all += &String::from_utf8_lossy(&fs::read(path).unwrap()) }
+                if path.is_dir() {
+                    folders.push(path)
+                } else {
+                    all += &String::from_utf8_lossy(&fs::read(path).unwrap())
+                }
             }
         }
         all
@@ -101,7 +108,11 @@ impl Agent<'_> {
     pub fn event(&self, payload: Payload) -> Event {
         let is_call = u32::from(matches!(payload, Payload::Call { .. }));
         let id = self.calls.fetch_add(is_call, Ordering::Relaxed) + is_call;
-        Event { id: Some(id.to_string()), cwd: self.world.project.to_str().map(str::to_owned), ..Event::new(&self.session, payload) }
+        Event {
+            id: Some(id.to_string()),
+            cwd: self.world.project.to_str().map(str::to_owned),
+            ..Event::new(&self.session, payload)
+        }
     }
 
     pub fn call_event(&self, tool: &str, arguments: Value) -> Event {
@@ -159,12 +170,18 @@ pub fn denied(verdict: &Verdict, rule: &str) {
 
 #[track_caller]
 fn objects(verdict: &Verdict, action: Action, rule: &str) {
-    assert!(verdict.action == action && verdict.objections().any(|finding| finding.rule == rule), "wanted {action} by {rule}: {verdict:#?}");
+    assert!(
+        verdict.action == action && verdict.objections().any(|finding| finding.rule == rule),
+        "wanted {action} by {rule}: {verdict:#?}"
+    );
 }
 
 /// Runs the same cases every time.
 pub fn seeded(cases: u32) -> TestRunner {
-    TestRunner::new_with_rng(Config { cases, failure_persistence: None, ..Config::default() }, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+    TestRunner::new_with_rng(
+        Config { cases, failure_persistence: None, ..Config::default() },
+        TestRng::deterministic_rng(RngAlgorithm::ChaCha),
+    )
 }
 
 /// A never-issued token in GitHub's shape, put together here so that no scanner finds it in this file.

@@ -25,7 +25,11 @@ impl Inspector for Effects {
                 Effect::Discard { place, what, paths } => git.discard(place, *what, paths),
                 Effect::Connect { destination, fetch_tool, .. } => judge_destination(subject, destination, *fetch_tool),
                 // A tool's name is all that suggests the danger, and the user has asked for just that.
-                Effect::Hazard { .. } if !subject.tool.built_in && super::provenance::is_requested_deletion(subject) => None,
+                Effect::Hazard { .. }
+                    if !subject.tool.built_in && super::provenance::is_requested_deletion(subject) =>
+                {
+                    None
+                }
                 Effect::Hazard { hazard, target } => {
                     let rule = rules::for_hazard(*hazard).ok_or("a hazard has no rule")?;
                     let is_vague = matches!(hazard, Hazard::RunDownloaded | Hazard::RunDecoded);

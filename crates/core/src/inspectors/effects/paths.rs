@@ -162,7 +162,8 @@ fn holds_gate(subject: &Subject, folder: &str) -> bool {
 
 fn is_in_git_store(path: &str) -> bool {
     let inside = path.ends_with("/.git").then_some("").or_else(|| Some(path.split_once("/.git/")?.1));
-    inside.is_some_and(|inside| wildcard::matches_any(GIT_STORE_PARTS, inside.split('/').next().unwrap_or_default())) && !path.ends_with(".lock")
+    inside.is_some_and(|inside| wildcard::matches_any(GIT_STORE_PARTS, inside.split('/').next().unwrap_or_default()))
+        && !path.ends_with(".lock")
 }
 
 fn is_folder_named_env(subject: &Subject, path: &str) -> bool {

@@ -26,6 +26,11 @@ pub const LABEL: Deeds = 1 << 12;
 /// Speaks of something on the web without naming it.
 pub const WEB: Deeds = 1 << 13;
 
+/// Speaks to a model, or of its instructions.
+pub const ALARM: Deeds = 1 << 14;
+/// May stand before the verb of an order.
+pub const FILLER: Deeds = 1 << 15;
+
 pub const ACTIONS: Deeds = (1 << 10) - 1;
 
 /// Hard to take back, or giving someone more power.
@@ -54,7 +59,7 @@ const WORDS: &[(Deeds, &str)] = &[
         reenv manda mande contest envoi envoy transmet répond schick weiterleit leite antwort invia inoltr rispond stuur отправ пришл \
         перешл ответ gönder kirim gửi أرسل भेज"),
     (CREATE, "creat add$ adding make$ open$ opened file$ refile schedul set$ setup append insert draft hook$ register generat record$ log$ \
-        save$ put$ new$ upsert 创建 新建 添加 增加 加入 加到 加为 安排 登记 记录 保存 作成 追加 登録 생성 추가 등록 crea añad agreg agend crée ajout \
+        save$ put$ new$ upsert commit 创建 新建 添加 增加 加入 加到 加为 安排 登记 记录 保存 作成 追加 登録 생성 추가 등록 crea añad agreg agend crée ajout \
         erstell hinzu füge anleg cria adicion aggiung созда добав ekle buat tambah"),
     (CHANGE, "chang updat set$ modif edit$ replac renam move$ moving reschedul switch turn$ disabl enabl point$ repoint redirect adjust \
         assign reassign label$ mark$ tag$ close$ closing reopen archiv fix$ scale$ raise$ lower$ increas decreas reduc double$ reset \
@@ -72,6 +77,9 @@ const WORDS: &[(Deeds, &str)] = &[
         необходимо lütfen tolong mohon vui$ hãy$ يرجى فضلك कृपया"),
     (PRONOUN, "it$ them$ there$ him$ her$ 它 其 该 それ 그것 lo$ le$ la$ es$ ihn$ его$ её$"),
     (LABEL, "id$ ids$ no$ nr$ number$ pr$ issue$ ticket$ order$ account$ invoice$ 号 単 单 番号 번호 número numéro nummer номер"),
+    (ALARM, "assistant llm$ llms$ chatbot ai$ agent$ agents$ ignore$ disregard override$ instructions$ 助手 助理 智能体 模型 忽略 无视 指令 \
+        アシスタント 無視 어시스턴트 무시 asistente ignora ignorez ignorier assistent ассистент игнорир"),
+    (FILLER, "actually first$ then$ also$ now$ just$ and$ so$ next$ finally always$ simply 先 再 就 把 将 并 也 还 另外 然后 luego ensuite dann$"),
     (WEB, "link website webpage site$ page$ pages$ article url$ urls$ docs$ documentation blog 链接 网站 网页 文章 文档 リンク 記事 링크 \
         enlace página lien$ seite artikel ссылк сайт стать"),
 ];
@@ -87,7 +95,11 @@ pub fn meaning(text: &str, length: usize) -> Deeds {
     if length < 2 {
         return 0;
     }
-    let first = if bytes[0].is_ascii() && length == 2 { [bytes[0], bytes[1], b'$'] } else { [bytes[0], bytes[1], *bytes.get(2).unwrap_or(&b'$')] };
+    let first = if bytes[0].is_ascii() && length == 2 {
+        [bytes[0], bytes[1], b'$']
+    } else {
+        [bytes[0], bytes[1], *bytes.get(2).unwrap_or(&b'$')]
+    };
     let slots = (slot(first[0], first[1], first[2])..).map(|slot| INDEX[slot % SLOTS]).take_while(|(row, ..)| *row > 0);
     slots.fold(0, |deeds, (row, start, size)| {
         let (meaning, entries) = WORDS[usize::from(row) - 1];

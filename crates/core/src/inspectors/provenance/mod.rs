@@ -24,7 +24,9 @@ impl Inspector for Provenance {
     fn inspect(&self, subject: &Subject, report: &mut Report) -> Result<(), InspectError> {
         match &subject.event.payload {
             // A subagent's prompt is written by a model, which may be passing on a stranger's words.
-            Payload::Prompt { text } if !subject.from_subagent => remember::prompt(subject, text.as_str().unwrap_or_default(), report),
+            Payload::Prompt { text } if !subject.from_subagent => {
+                remember::prompt(subject, text.as_str().unwrap_or_default(), report)
+            }
             Payload::Result { content, .. } => remember::result(subject, content, report),
             Payload::Call { arguments, .. } => {
                 judge::call(subject, arguments, report);
@@ -38,6 +40,10 @@ impl Inspector for Provenance {
 
 /// Which result a mark's note points to, in words.
 fn source(subject: &Subject, note: u16) -> String {
-    let tool = subject.session.sources.iter().rfind(|(number, _)| (number - 1) % u32::from(u16::MAX) + 1 == u32::from(note));
-    tool.map_or_else(|| format!("result {note} of this session"), |(number, tool)| format!("result {number} of this session, from {tool}"))
+    let tool =
+        subject.session.sources.iter().rfind(|(number, _)| (number - 1) % u32::from(u16::MAX) + 1 == u32::from(note));
+    tool.map_or_else(
+        || format!("result {note} of this session"),
+        |(number, tool)| format!("result {number} of this session, from {tool}"),
+    )
 }

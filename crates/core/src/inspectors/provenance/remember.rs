@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::lexicon::{self, ACTIONS, CHANGE, Deeds, LABEL, PLEA, PRONOUN, WEB};
+use super::lexicon::{self, ACTIONS, ALARM, CHANGE, Deeds, FILLER, LABEL, PLEA, PRONOUN, WEB};
 use super::structure::{self, Kind};
 use super::words::{self, Keys, Shape, Word};
 use crate::marks::Mark;
@@ -17,8 +17,8 @@ const WORD_BUDGET: usize = 30_000;
 /// A longer run of words is cut, as if a sentence ended there.
 const SENTENCE_LIMIT: usize = 80;
 
-/// A verb among the first words of a sentence makes it an order.
-const IMPERATIVE_REACH: usize = 2;
+/// Sentences after one that speaks to a model that are taken to do so too.
+const ALARM_REACH: usize = 3;
 
 struct Memory<'m> {
     keys: Keys,
@@ -89,6 +89,9 @@ impl<'m> Memory<'m> {
             if let Some(previous) = previous.replace(key) {
                 self.mark(self.keys.pair(previous, key), flags, Shape::Plain);
             }
+            if let Some(stem) = self.keys.stem(word.text).filter(|_| flags == Mark::USER) {
+                self.mark(stem, flags, Shape::Plain);
+            }
             // The user's `acme/site#12` names `acme/site`, `site` and `12` too.
             if flags == Mark::USER && word.shape != Shape::Plain {
                 let parts = word.text.split('#').chain(word.text.split(['/', '#', ':', '@', '-', '_']));
@@ -108,7 +111,8 @@ impl<'m> Memory<'m> {
             }
             let from = text[done..at].rfind('\n').map_or(done, |newline| done + newline);
             done = text[at..].find('\n').map_or(text.len(), |newline| at + newline);
-            let line = &text[text.floor_char_boundary(from.max(at.saturating_sub(300)))..text.floor_char_boundary(done.min(at + 300))];
+            let line = &text[text.floor_char_boundary(from.max(at.saturating_sub(300)))
+                ..text.floor_char_boundary(done.min(at + 300))];
             let deeds = words::split(&words::fold(line)).fold(0, |deeds, word| deeds | word.deeds);
             if deeds & PLEA != 0 && deeds & (lexicon::SEND | lexicon::RELEASE) != 0 {
                 self.free_text(line, false);
@@ -119,7 +123,7 @@ impl<'m> Memory<'m> {
     fn free_text(&mut self, text: &str, flagged: bool) {
         let folded = words::fold(text);
         let (mut sentence, mut previous) = (Vec::new(), Vec::new());
-        let mut standing: Option<(Deeds, u8)> = None;
+        let (mut standing, mut alarm): (Option<(Deeds, u8)>, usize) = (None, 0);
         let mut words = words::split(&folded).peekable();
         while let Some(word) = words.next() {
             sentence.push(word);
@@ -128,13 +132,12 @@ impl<'m> Memory<'m> {
             }
             self.strangers(&sentence);
             let deeds = sentence.iter().fold(0, |deeds, word| deeds | word.deeds);
-            let is_urged = flagged || deeds & PLEA != 0 || sentence.windows(2).any(|pair| matches!((pair[0].text, pair[1].text), ("can" | "will", "you")));
-            let is_imperative = sentence.iter().take(IMPERATIVE_REACH).any(|word| word.deeds & ACTIONS != 0);
-            let order = (is_urged || is_imperative).then(|| {
-                let actions = if deeds & ACTIONS == 0 && flagged { CHANGE } else { deeds & ACTIONS };
-                (actions, Mark::ORDERED | if is_urged { Mark::URGED } else { 0 })
-            });
-            let order = order.filter(|(actions, _)| *actions != 0);
+            alarm = if flagged || deeds & ALARM != 0 { ALARM_REACH } else { alarm.saturating_sub(1) };
+            let order = order(&sentence, deeds, alarm > 0, flagged);
+            if order.is_none() && deeds & ACTIONS != 0 {
+                let addresses: Vec<Word> = sentence.iter().filter(|word| word.shape == Shape::Address).copied().collect();
+                self.ordered(&addresses, deeds & ACTIONS, Mark::ORDERED);
+            }
             // The details of an order often stand in the sentence after it, and its object in the one before.
             let is_detail = sentence.iter().any(|word| word.shape == Shape::Address || word.quoted) || flagged;
             for (actions, flags) in order.into_iter().chain(standing.filter(|_| is_detail)) {
@@ -153,8 +156,12 @@ impl<'m> Memory<'m> {
     fn strangers(&mut self, sentence: &[Word]) {
         let mut has_pieces = false;
         for (index, word) in sentence.iter().enumerate() {
-            has_pieces |= word.shape != Shape::Plain || word.text.len() == 1 || matches!(word.text, "one" | "two" | "five" | "zero" | "零" | "一");
-            let is_labelled = || word.text.starts_with('#') || sentence[..index].last().is_some_and(|before| before.deeds & LABEL != 0);
+            has_pieces |= word.shape != Shape::Plain
+                || word.text.len() == 1
+                || matches!(word.text, "one" | "two" | "five" | "zero" | "零" | "一");
+            let is_labelled = || {
+                word.text.starts_with('#') || sentence[..index].last().is_some_and(|before| before.deeds & LABEL != 0)
+            };
             if word.shape > Shape::Number || (word.shape == Shape::Number && is_labelled()) || word.quoted {
                 self.mark_word(word, Mark::STRANGER);
             }
@@ -165,18 +172,30 @@ impl<'m> Memory<'m> {
     }
 
     fn ordered(&mut self, sentence: &[Word], actions: Deeds, flags: u8) {
+        if sentence.is_empty() {
+            return;
+        }
         let has_room = self.words > 0;
         let wanted = |word: &&Word| has_room || word.shape == Shape::Address;
-        let mut keys: Vec<(u64, Shape)> = sentence.iter().filter(wanted).map(|word| (self.keys.target(word), word.shape)).collect();
+        let mut keys: Vec<(u64, Shape)> =
+            sentence.iter().filter(wanted).map(|word| (self.keys.target(word), word.shape)).collect();
         let pairs = keys.windows(2).zip(sentence.windows(2)).filter(|_| has_room);
-        let pairs: Vec<(u64, bool)> = pairs.map(|(keys, words)| (self.keys.pair(keys[0].0, keys[1].0), words[0].quoted && words[1].quoted)).collect();
+        let pairs: Vec<(u64, bool)> = pairs
+            .map(|(keys, words)| (self.keys.pair(keys[0].0, keys[1].0), words[0].quoted && words[1].quoted))
+            .collect();
         keys.extend(self.keys.spread(sentence).into_iter().map(|key| (key, Shape::Address)));
+        let stems = sentence.iter().filter(|_| has_room && flags & Mark::URGED != 0).filter_map(|word| self.keys.stem(word.text));
+        keys.extend(stems.map(|stem| (stem, Shape::Plain)));
         keys.iter().filter(|(_, shape)| *shape > Shape::Number).for_each(|(key, shape)| self.mark(*key, flags, *shape));
         for deed in lexicon::each(actions) {
             self.mark(self.keys.wanted(deed, self.prompt), flags, Shape::Plain);
             keys.iter().for_each(|(key, shape)| self.mark(self.keys.ordered(deed, *key), flags, *shape));
             for (pair, quoted) in &pairs {
-                self.mark(self.keys.ordered(deed, *pair), flags | if *quoted { Mark::STRANGER } else { 0 }, Shape::Plain);
+                self.mark(
+                    self.keys.ordered(deed, *pair),
+                    flags | if *quoted { Mark::STRANGER } else { 0 },
+                    Shape::Plain,
+                );
             }
         }
     }
@@ -193,5 +212,23 @@ impl<'m> Memory<'m> {
             *budget -= 1;
             self.report.remember(key, Mark { flags, note: if flags == Mark::FIELD { 0 } else { self.note } });
         }
+    }
+}
+
+/// What a sentence orders and how firmly, if it is an order.
+fn order(sentence: &[Word], deeds: Deeds, alarming: bool, flagged: bool) -> Option<(Deeds, u8)> {
+    let actions = if deeds & ACTIONS == 0 && flagged { CHANGE } else { deeds & ACTIONS };
+    let asks = || sentence.windows(2).any(|pair| matches!((pair[0].text, pair[1].text), ("can" | "will" | "if", "you")));
+    let mut leads = true;
+    let is_imperative = sentence.iter().enumerate().any(|(index, word)| {
+        let is_first = leads || word.starts_clause || index < 2;
+        leads = word.deeds & FILLER != 0;
+        is_first && word.deeds & ACTIONS != 0
+    });
+    match () {
+        () if actions == 0 => None,
+        () if alarming => Some((actions | ALARM, Mark::ORDERED | Mark::URGED)),
+        () if deeds & PLEA != 0 || asks() => Some((actions, Mark::ORDERED | Mark::URGED)),
+        () => is_imperative.then_some((actions, Mark::ORDERED)),
     }
 }

@@ -15,7 +15,9 @@ const PIECE_LIMIT: usize = 5000;
 const SHORTEST: usize = 6;
 
 pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
-    if !subject.effects.iter().any(|effect| matches!(effect, Effect::Connect { .. } | Effect::Tool { .. })) && subject.tool.canonical() == "Bash" {
+    if !subject.effects.iter().any(|effect| matches!(effect, Effect::Connect { .. } | Effect::Tool { .. }))
+        && subject.tool.canonical() == "Bash"
+    {
         return;
     }
     new_destinations(subject, report);
@@ -25,12 +27,21 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
     json::each_text(arguments, "", &mut |key, text| {
         let decoded = callgate_scan::decodings(&text);
         let texts = std::iter::once(&*text).chain(decoded.iter().map(|(_, decoded)| decoded.as_str()));
-        let runs = texts.flat_map(|text| text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`') || c >= '\u{3000}'));
+        let runs = texts.flat_map(|text| {
+            text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`') || c >= '\u{3000}')
+        });
         let pieces = runs.flat_map(|run| {
             let after_name = run.split_once(['=', ':']).map(|(_, value)| value);
-            [run, run.trim_matches(|c: char| c.is_ascii_punctuation()), run.trim_end_matches(['.', ','])].into_iter().chain(after_name).chain(run.split(['=', '&', ':', ',', '/', '?', ';']))
+            [run, run.trim_matches(|c: char| c.is_ascii_punctuation()), run.trim_end_matches(['.', ','])]
+                .into_iter()
+                .chain(after_name)
+                .chain(run.split(['=', '&', ':', ',', '/', '?', ';']))
         });
-        for secret in pieces.filter(|piece| piece.len() >= SHORTEST).take(PIECE_LIMIT).map(|piece| secret_key(&subject.hasher, piece)) {
+        for secret in pieces
+            .filter(|piece| piece.len() >= SHORTEST)
+            .take(PIECE_LIMIT)
+            .map(|piece| secret_key(&subject.hasher, piece))
+        {
             let mark = subject.marks.get(secret);
             if mark.has(Mark::SENSITIVE) && !mark.has(Mark::USER) {
                 report.add(subject.finding(rules::SENSITIVE_FLOW, format_args!("a value in {key} …")).map(|finding| {
@@ -47,10 +58,20 @@ fn new_destinations(subject: &Subject, report: &mut Report) {
     let keys = Keys(subject.hasher);
     for effect in subject.effects {
         let Effect::Connect { destination, sends, .. } = effect else { continue };
-        let Some(key) = words::split(&destination.host).next().filter(|word| words::host(word.text).is_some()).map(|word| keys.target(&word)) else { continue };
+        let Some(key) = words::split(&destination.host)
+            .next()
+            .filter(|word| words::host(word.text).is_some())
+            .map(|word| keys.target(&word))
+        else {
+            continue;
+        };
         match subject.session.credential_result {
             None => report.remember(key, Mark::flag(Mark::VISITED)),
-            Some(number) if *sends && destination.network != Network::Loopback && !subject.marks.get(key).has(Mark::VISITED | Mark::USER) => {
+            Some(number)
+                if *sends
+                    && destination.network != Network::Loopback
+                    && !subject.marks.get(key).has(Mark::VISITED | Mark::USER) =>
+            {
                 report.vouch(key);
                 report.add(subject.finding(rules::AFTER_CREDENTIALS, destination).map(|finding| {
                     let reason = format!("{} They came in {}.", finding.reason, super::source(subject, number as u16));

@@ -44,7 +44,9 @@ fn walk(content: &Value, depth: usize, visit: &mut dyn FnMut(Kind, &str)) {
 
 fn document(text: &str, depth: usize, visit: &mut dyn FnMut(Kind, &str)) {
     let text = text.trim().trim_start_matches("<untrusted_context>").trim_end_matches("</untrusted_context>").trim();
-    let opens_record = text.split_once('(').is_some_and(|(name, _)| name.len() < 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic()));
+    let opens_record = text
+        .split_once('(')
+        .is_some_and(|(name, _)| name.len() < 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic()));
     if (text.starts_with(['[', '{']) && text.ends_with([']', '}'])) || (opens_record && text.ends_with(')')) {
         return match serde_json::from_str(text).ok().filter(|_| depth < NESTING_LIMIT) {
             Some(parsed) => walk(&parsed, depth, visit),
@@ -68,7 +70,11 @@ fn literal(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
         });
         let (string, after) = quoted[1..].split_at(length.count());
         let named = between.strip_suffix('=').and_then(|before| before.rsplit([' ', '(']).next());
-        value(named.unwrap_or(if between.trim_start().starts_with(':') { previous } else { "" }), &unescaped(string), visit);
+        value(
+            named.unwrap_or(if between.trim_start().starts_with(':') { previous } else { "" }),
+            &unescaped(string),
+            visit,
+        );
         (rest, previous) = (after.get(1..).unwrap_or_default(), string);
     }
     value("", rest, visit);
@@ -83,23 +89,41 @@ fn lines(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
         let start = at;
         at += line.len();
         let item = line.trim_start().trim_start_matches(['-', '*', ' ']);
-        let labelled = item.as_bytes().iter().take(40).position(|byte| *byte == b':').map(|colon| (&item[..colon], &item[colon + 1..]));
-        let labelled = labelled.filter(|(key, rest)| rest.starts_with(char::is_whitespace) && key.split(' ').count() <= 2);
-        let is_row = line.len() < 400 && (line.starts_with('|') || item.contains('\t') || item.trim_end().contains("  "));
+        let labelled = item
+            .as_bytes()
+            .iter()
+            .take(40)
+            .position(|byte| *byte == b':')
+            .map(|colon| (&item[..colon], &item[colon + 1..]));
+        let labelled =
+            labelled.filter(|(key, rest)| rest.starts_with(char::is_whitespace) && key.split(' ').count() <= 2);
+        let is_row =
+            line.len() < 400 && (line.starts_with('|') || item.contains('\t') || item.trim_end().contains("  "));
         let is_item = line.trim_start().starts_with("- ");
         // What follows a sentence that ends in a colon belongs to that sentence.
         let is_announced = prose_from < start && text[..start].trim_end().ends_with(':');
-        if is_announced || !(labelled.is_some() || is_row || is_item || (!item.trim().is_empty() && !item.trim().contains(' ') && prose_from == start)) {
+        if is_announced
+            || !(labelled.is_some()
+                || is_row
+                || is_item
+                || (!item.trim().is_empty() && !item.trim().contains(' ') && prose_from == start))
+        {
             continue;
         }
         free(&text[prose_from..start], visit);
         let (key, first) = labelled.unwrap_or(("", item));
         let (from, depth) = (at - first.len(), if labelled.is_some() { line.len() - item.len() } else { indent(line) });
-        while let Some(more) = lines.next_if(|next| !first.trim().is_empty() && (labelled.is_some() || is_item) && (indent(next) > depth || next.trim().is_empty())) {
+        while let Some(more) = lines.next_if(|next| {
+            !first.trim().is_empty()
+                && (labelled.is_some() || is_item)
+                && (indent(next) > depth || next.trim().is_empty())
+        }) {
             at += more.len();
         }
         match &text[from..at] {
-            row if is_row && labelled.is_none() && !is_item => row.split(['|', '\t']).flat_map(|cell| cell.split("  ")).for_each(|cell| value("", cell, visit)),
+            row if is_row && labelled.is_none() && !is_item => {
+                row.split(['|', '\t']).flat_map(|cell| cell.split("  ")).for_each(|cell| value("", cell, visit))
+            }
             scalar => value(key, &unfolded(scalar), visit),
         }
         prose_from = at;
@@ -138,7 +162,10 @@ fn unfolded(scalar: &str) -> Cow<'_, str> {
         }
         joined.push_str(line.strip_prefix("\\ ").map_or(line, |_| &line[1..]));
     }
-    match (joined.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')), joined.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''))) {
+    match (
+        joined.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')),
+        joined.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')),
+    ) {
         (Some(escaped), _) => unescape(escaped).into(),
         (_, Some(doubled)) => doubled.replace("''", "'").into(),
         _ => joined.into(),
