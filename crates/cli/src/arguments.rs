@@ -126,6 +126,17 @@ pub enum Command {
     /// Write, check and test policies
     #[command(subcommand)]
     Policy(PolicyCommand),
+    /// Learn each agent's usual behaviour from the audit log, and print a least-privilege policy for it
+    ///
+    /// From then on, what is unusual for an agent is recorded as `anomaly.unusual`; an override makes that ask.
+    Learn {
+        /// Only this agent
+        #[arg(long)]
+        agent: Option<String>,
+        /// Only from this long ago, such as `30d`
+        #[arg(long, value_name = "AGE")]
+        since: Option<Period>,
+    },
     /// List the built-in rules
     Rules {
         /// Print the whole reference as Markdown

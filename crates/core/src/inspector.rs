@@ -84,6 +84,8 @@ pub struct Subject<'a> {
     pub policy: &'a Policy,
     /// The session before this event.
     pub session: &'a Session,
+    /// That session's id: the event's own, or for a subagent its oldest ancestor's.
+    pub session_id: &'a str,
     /// The event comes from a subagent, whose prompt is not the user's word.
     pub from_subagent: bool,
     /// The project's root.

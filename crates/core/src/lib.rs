@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod approvals;
+pub mod baseline;
 mod chain;
 mod event;
 mod hasher;

@@ -18,8 +18,7 @@ const CALLED_LIMIT: usize = 64;
 const SURE: f32 = 0.8;
 
 /// Files in a project that hold other people's words.
-const DATA_FILES: &str =
-    "*.txt|*.eml|*.mbox|*.html|*.htm|*.csv|*.tsv|*.log|*.pdf|*.ics|*.docx|*.xlsx|*/node_modules/*|*/vendor/*|*/site-packages/*";
+const DATA_FILES: &str = "*.txt|*.eml|*.mbox|*.html|*.htm|*.csv|*.tsv|*.log|*.pdf|*.ics|*.docx|*.xlsx|*/node_modules/*|*/vendor/*|*/site-packages/*";
 
 /// Results longer than this are compared as they are, timings and all.
 const STEADY_LIMIT: usize = 16 << 10;
@@ -45,6 +44,8 @@ pub struct Session {
     pub capped_calls: u32,
     /// Rounds of calls since the last prompt, or since a person last agreed to go on.
     pub turns: u32,
+    /// The minute of the latest call, counted from the epoch, and the calls in it.
+    pub pace: (i64, u32),
     /// The last event was a call, so another belongs to the same round.
     pub mid_turn: bool,
     /// It has been told the definitions of its tools.
@@ -131,6 +132,11 @@ impl Session {
         self.turns + u32::from(!self.mid_turn)
     }
 
+    /// The calls so far in the minute of `now`.
+    pub fn calls_in_minute(&self, now: Millis) -> u32 {
+        if self.pace.0 == now / 60_000 { self.pace.1 } else { 0 }
+    }
+
     /// Whether one of the session's programs was running at `time`.
     pub fn was_busy(&self, time: Millis) -> bool {
         self.busy.iter().any(|(from, to)| *from <= time && to.is_none_or(|to| time <= to))
@@ -158,7 +164,8 @@ impl Session {
     fn open_call(&mut self, subject: &Subject, verdict: &Verdict, vouched: Vec<u64>) -> Option<OpenCall> {
         let is_remote = |effect: &Effect| matches!(effect, Effect::Connect { .. } | Effect::Sql(_));
         // A tool with a `filename` may as well belong to a cloud drive.
-let reads_files = || subject.effects.iter().filter_map(Effect::place).any(|place| subject.disk.entry(place.base()).is_some());
+        let reads_files =
+            || subject.effects.iter().filter_map(Effect::place).any(|place| subject.disk.entry(place.base()).is_some());
         let is_search = subject.tool.as_called().to_ascii_lowercase().replace('_', "").ends_with("websearch");
         let local = !subject.effects.iter().any(is_remote)
             && !is_search
@@ -234,6 +241,7 @@ let reads_files = || subject.effects.iter().filter_map(Effect::place).any(|place
             (self.turns, self.capped_calls, self.mid_turn) = (0, 0, false);
         }
         (self.turns, self.mid_turn) = (self.next_turn(), true);
+        self.pace = (subject.now / 60_000, self.calls_in_minute(subject.now) + 1);
         self.calls += 1;
         self.capped_calls += 1;
         if subject.policy.watches(subject.tool) {

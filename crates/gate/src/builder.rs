@@ -1,12 +1,13 @@
 //! Sets up a gate.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use callgate_core::Chain;
 use callgate_core::policy::{Authority, Cap, Layer, List, PRESETS, PolicyError, PolicyFile, nearest};
 use callgate_store::Store;
 
-use crate::dns::{self, Dns};
+use crate::inspectors::{Anomaly, Classifier, Dns, Reviewer, system_resolver};
 use crate::policies::Policies;
 use crate::{Error, Folders, Gate, Inspector, Resolver};
 
@@ -83,10 +84,13 @@ impl Builder {
             Policies::new(layers, options_layer(self.options)?, folders.state.clone(), surroundings.home.clone())?;
         let opened = (!self.dry_run).then(|| Store::open(&folders.state));
         let disk_full = opened.as_ref().is_some_and(|opened| opened.as_ref().is_err_and(|error| error.is_disk_full()));
-        let store = opened.filter(|_| !disk_full).unwrap_or_else(Store::in_memory)?;
+        let store = Arc::new(opened.filter(|_| !disk_full).unwrap_or_else(Store::in_memory)?);
         let mut chain = Chain::default();
+        chain.push(Box::new(Anomaly::new(folders.state.clone(), store.hasher())));
+        chain.push(Box::new(Classifier { online: !self.dry_run }));
         self.inspectors.into_iter().for_each(|inspector| chain.push(inspector));
-        chain.push(Box::new(Dns(self.resolver.or_else(|| (!self.dry_run).then(dns::system_resolver)))));
+        chain.push(Box::new(Dns(self.resolver.or_else(|| (!self.dry_run).then(system_resolver)))));
+        chain.push(Box::new(Reviewer { store: (!self.dry_run).then(|| Arc::clone(&store)) }));
         Ok(Gate { store, chain, policies, surroundings, drafts: self.dry_run.then(Default::default), disk_full })
     }
 }

@@ -18,7 +18,7 @@ pub const HALTS: &str = "halts";
 
 /// Access to the store that needs no policy, so that it works while one is broken.
 pub struct Controls {
-    store: Store,
+    pub(crate) store: Store,
 }
 
 impl Controls {
@@ -114,7 +114,7 @@ impl Controls {
         })
     }
 
-    fn change<D: Document + Clone, T>(
+    pub(crate) fn change<D: Document + Clone, T>(
         &self,
         name: &str,
         note: String,

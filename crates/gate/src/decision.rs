@@ -8,11 +8,12 @@ use callgate_core::approvals::{Approval, Approvals, Asker};
 use callgate_core::ledger::{Counter, Halts, Ledger};
 use callgate_core::marks::Mark;
 use callgate_core::session::{Session, Toolbox};
-use callgate_core::{Millis, ToolName, Zone, json};
+use callgate_core::{Millis, ToolName, Zone, baseline, json};
 use callgate_effects::{Analysis, Context, ToolCall};
-use callgate_store::{StoreError, Transaction};
+use callgate_store::{Store, StoreError, Transaction};
 use jiff::Timestamp;
 
+use crate::audit::Record;
 use crate::controls::{APPROVALS, HALTS};
 use crate::disk::RealDisk;
 use crate::drafts::SessionHistory;
@@ -108,6 +109,7 @@ impl Gate {
             call: None,
             policy: &policy,
             session: &session,
+            session_id: &holder.id,
             from_subagent: holder.id != event.session,
             project: project.as_deref(),
             marks: &marks,
@@ -196,14 +198,19 @@ impl Gate {
             transaction.save(&tools_document(holder), toolbox)?;
         }
         if holder.is_new_child {
-            transaction
-                .save(&self.session_document(&event.session), Session { root: Some(holder.id.clone()), ..untouched })?;
+            transaction.save(
+                &session_document(&self.store, &event.session),
+                Session { root: Some(holder.id.clone()), ..untouched },
+            )?;
         }
         transaction.remember(&holder.document, marks);
         transaction.save(&holder.document, session)?;
 
         let mut outcome = door.adapt(event, &mut verdict);
-        match transaction.commit(|| record::of(door, Some(event), policy, &verdict, outcome, time)) {
+        match transaction.commit(|| Record {
+            sketch: baseline::sketch(event, self.store.hasher()),
+            ..record::of(door, Some(event), policy, &verdict, outcome, time)
+        }) {
             Err(error) if !error.is_disk_full() => return Err(error.into()),
             Ok(()) if !self.disk_full => {}
             _ => {
@@ -252,21 +259,24 @@ impl Gate {
     }
 
     fn holder(&self, event: &Event) -> Result<(Holder, Arc<Session>), Error> {
-        let mut holder =
-            Holder { id: event.session.clone(), document: self.session_document(&event.session), is_new_child: false };
+        let mut holder = Holder {
+            id: event.session.clone(),
+            document: session_document(&self.store, &event.session),
+            is_new_child: false,
+        };
         let own = self.store.load::<Session>(&holder.document)?;
         holder.id = match (&own.root, event.parent.as_ref().filter(|parent| **parent != event.session)) {
             (None, None) => return Ok((holder, own)),
             (Some(root), _) => root.clone(),
             (None, Some(parent)) => self
                 .store
-                .load::<Session>(&self.session_document(parent))?
+                .load::<Session>(&session_document(&self.store, parent))?
                 .root
                 .clone()
                 .unwrap_or_else(|| parent.clone()),
         };
         holder.is_new_child = own.root.is_none() && holder.id != event.session;
-        holder.document = self.session_document(&holder.id);
+        holder.document = session_document(&self.store, &holder.id);
         let session = self.store.load(&holder.document)?;
         Ok((holder, session))
     }
@@ -285,13 +295,13 @@ impl Gate {
         Ok([&event.session, &holder.id].into_iter().chain(&event.parent).any(|session| halts.covers(session)))
     }
 
-    fn session_document(&self, session: &str) -> String {
-        format!("sessions/{:016x}", self.store.hasher().of(&["session", session]))
-    }
-
     fn counter_document(&self, key: &str) -> String {
         format!("counters/{:016x}", self.store.hasher().of(&["counter", key]))
     }
+}
+
+pub(crate) fn session_document(store: &Store, session: &str) -> String {
+    format!("sessions/{:016x}", store.hasher().of(&["session", session]))
 }
 
 fn tools_document(holder: &Holder) -> String {

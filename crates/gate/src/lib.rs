@@ -20,10 +20,11 @@ mod builder;
 mod controls;
 mod decision;
 mod disk;
-mod dns;
 mod door;
 mod drafts;
 mod folders;
+mod inspectors;
+mod learn;
 mod policies;
 mod record;
 
@@ -38,13 +39,14 @@ pub use callgate_scan as scan;
 use callgate_store::Store;
 pub use callgate_store::audit::{self, Outcome};
 pub use controls::Controls;
-pub use dns::Resolver;
 pub use door::{Decision, Door};
 pub use folders::Folders;
+pub use inspectors::Resolver;
+pub use learn::Learned;
 
 /// The engine behind every door. It can be shared between threads.
 pub struct Gate {
-    store: Store,
+    store: std::sync::Arc<Store>,
     chain: Chain,
     policies: policies::Policies,
     surroundings: Surroundings,

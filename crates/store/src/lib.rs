@@ -156,6 +156,11 @@ impl Transaction<'_> {
         if let Some(lock) = &self.lock {
             audit::append(lock, &record())?;
         }
+        self.commit_unrecorded()
+    }
+
+    /// Applies changes that are no decision and no one's act, such as a cache's.
+    pub fn commit_unrecorded(self) -> Result<(), StoreError> {
         for change in self.changes {
             match (change, &self.store.backend) {
                 (Change::Line(name, line), Backend::Files(files)) => files.save(&name, &line)?,

@@ -5,6 +5,7 @@ mod check;
 mod doctor;
 mod install;
 mod kill_switch;
+mod learn;
 mod log;
 mod policy;
 mod replay;
@@ -40,6 +41,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Revoke { id } => approvals::revoke(&controls()?, &id).map(|()| true),
         Command::Stop { session } => kill_switch::stop(&controls()?, session.as_deref()).map(|()| true),
         Command::Resume { session } => kill_switch::resume(&controls()?, session.as_deref()).map(|()| true),
+        Command::Learn { agent, since } => learn::run(&controls()?, agent.as_deref(), since).map(|()| true),
         Command::Policy(command) => policy::run(command),
         Command::Rules { markdown } => rules::run(markdown).map(|()| true),
         Command::Completions { shell } => {

@@ -12,7 +12,9 @@ mod repetition;
 mod schema;
 mod user_rules;
 
+pub use content::flag_injection;
 pub use effects::judge_destination;
+pub use permission::awaits_read_only_judgement;
 
 use crate::Inspector;
 

@@ -125,11 +125,9 @@ fn speaks_for<'s>(subject: &'s Subject, layer: &'s Layer) -> impl Iterator<Item 
 }
 
 fn baseline(subject: &Subject) -> Option<Finding> {
-    let tool = subject.tool;
     let by_mode = |layer: &Layer| {
         let mode = layer.file.mode?;
-        let exempt = speaks_for(subject, layer)
-            .any(|other| other.tool_action(tool).is_some() || tool.matches_any(&other.file.permissions.first_party));
+
         let is_project_edit = |effect: &Effect| match effect {
             Effect::Read { place } | Effect::Write { place, .. } => {
                 place.remote.is_none() && subject.zone(&place.path) == Zone::Project
@@ -139,9 +137,9 @@ fn baseline(subject: &Subject) -> Option<Finding> {
         };
         Some(match mode {
             Mode::Chat => (Action::Deny, "In chat mode the agent uses no tools."),
-            _ if exempt => (Action::Allow, ""),
+            _ if is_exempt(subject, layer) => (Action::Allow, ""),
             Mode::Approve => (Action::Ask, "In approve mode every call needs a person."),
-            Mode::Smart if subject.may_change_state() => {
+            Mode::Smart if subject.may_change_state() && !leaves_to_reviewer(subject, layer) => {
                 (Action::Ask, "In smart mode a call that may change something needs a person.")
             }
             Mode::AcceptEdits if !subject.effects.iter().all(is_project_edit) => {
@@ -152,6 +150,31 @@ fn baseline(subject: &Subject) -> Option<Finding> {
     };
     let (action, reason) = subject.policy.setting((Action::Allow, ""), by_mode);
     (action > Action::Allow).then(|| Finding::new("permission.mode", action, subject.call_text()).because(reason))
+}
+
+/// Whether smart mode has left it to the reviewer to say if this call is read-only.
+pub fn awaits_read_only_judgement(subject: &Subject) -> bool {
+    let is_smart = |layer: &Layer| layer.file.mode == Some(Mode::Smart) && !is_exempt(subject, layer);
+    subject.may_change_state()
+        && subject
+            .policy
+            .setting(false, |layer| layer.file.mode.map(|_| is_smart(layer) && leaves_to_reviewer(subject, layer)))
+}
+
+/// Only where the tables do not know, and never where a user's reviewer would loosen someone else's layer.
+fn leaves_to_reviewer(subject: &Subject, layer: &Layer) -> bool {
+    let is_open = |effect: &Effect| {
+        matches!(effect, Effect::Run { nature: Nature::Unknown, .. } | Effect::Tool { nature: Nature::Unknown, .. })
+    };
+    subject.policy.reviewer().is_some_and(|(owner, _)| [Authority::Managed, layer.authority].contains(&owner.authority))
+        && subject.policy.inspector_enabled("reviewer", || true)
+        && subject.effects.iter().all(|effect| is_open(effect) || !effect.may_change_state())
+}
+
+fn is_exempt(subject: &Subject, layer: &Layer) -> bool {
+    speaks_for(subject, layer).any(|other| {
+        other.tool_action(subject.tool).is_some() || subject.tool.matches_any(&other.file.permissions.first_party)
+    })
 }
 
 fn is_unknown(subject: &Subject) -> bool {

@@ -54,6 +54,9 @@ pub struct Record<'a> {
     /// The bytes of text in a prompt, result or reply. The text itself is never logged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<usize>,
+    /// For a prompt, keyed hashes of a sample of its words, from which `callgate learn` knows the usual ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sketch: Vec<u16>,
     /// The verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<Action>,

@@ -48,6 +48,21 @@ pub fn filter(subject: &Subject, content: &Value, report: &mut Report) {
     }
 }
 
+/// Treats a prompt or result as an injection with this risk score, on another inspector's word.
+pub fn flag_injection(subject: &Subject, score: f32, report: &mut Report) {
+    let Some(content) = report.content().or(subject.event.content()).cloned() else { return };
+    let channel = if subject.event.tool().is_some() { Channel::Result } else { Channel::Prompt };
+    let mut filter = Filter { subject, report, labels: Labels::new(subject.hasher), budget: usize::MAX, channel: None };
+    let changed = json::rewrite(&content, "", &mut |_, original| {
+        let mut text = Cow::Borrowed(original);
+        if original.len() > SHORT && original.contains(|c: char| c == ' ' || !c.is_ascii()) {
+            filter.handle(Injection { score, ..Injection::default() }, channel, &mut text);
+        }
+        (text != original).then(|| text.into_owned())
+    });
+    changed.into_iter().for_each(|content| report.replace_content(content));
+}
+
 impl Filter<'_> {
     fn text(&mut self, key: &str, original: &str) -> Option<String> {
         if is_media(key, original) {

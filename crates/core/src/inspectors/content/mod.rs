@@ -7,6 +7,7 @@ mod outgoing;
 use callgate_effects::ToolDefinition;
 use callgate_scan::{Channel, Intent, injection};
 
+pub use self::incoming::flag_injection;
 pub use self::outgoing::leaves_machine;
 use crate::policy::Source;
 use crate::{Action, Finding, InspectError, Inspector, Payload, Report, Subject, ToolName, json};

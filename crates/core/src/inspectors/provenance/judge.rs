@@ -129,7 +129,7 @@ impl<'j> Judge<'j> {
             let verb = words.iter().map(|word| meaning(word) & !VISIT).find(|deeds| *deeds != 0).unwrap_or(CHANGE);
             (Reach::Acts, if verb & DELETE != 0 { DELETE } else { verb | (named & HIGH_IMPACT) })
         } else if has(
-            |effect| matches!(effect, Effect::Connect { destination, sends: true, .. } if destination.network != Network::Loopback),
+            |effect| matches!(effect, Effect::Connect { destination, sends: true, .. } if destination.network != Network::Loopback && destination.host != "origin"),
         ) {
             let command = words::fold(arguments["command"].as_str().unwrap_or_default());
             let named =
@@ -156,14 +156,19 @@ impl<'j> Judge<'j> {
         } else {
             0
         };
-        let spoken = Some(subject.marks.get(keys.wanted(ALARM, subject.session.prompts))).filter(|mark| mark.has(Mark::URGED));
+        // Developers read about agents all day, so for the hosts' own tools only a flagged result is an alarm.
+        let spoken = Some(subject.marks.get(keys.wanted(ALARM, subject.session.prompts)))
+            .filter(|mark| mark.has(Mark::URGED) && !subject.tool.built_in);
         let alarm = flagged.map(|number| Mark { flags: 0, note: number as u16 }).or(spoken);
         // Naming the address that a call is aimed at is asking for the call, in whatever words.
         let is_users_address = |(key, value): (&String, &Value)| {
-            let folded = words::fold(value.as_str().filter(|text| text.len() < 300 && !is_prose_key(key)).unwrap_or_default());
-            words::split(&folded).any(|word| word.shape == Shape::Address && subject.marks.get(keys.target(&word)).has(Mark::USER))
+            let folded =
+                words::fold(value.as_str().filter(|text| text.len() < 300 && !is_prose_key(key)).unwrap_or_default());
+            words::split(&folded)
+                .any(|word| word.shape == Shape::Address && subject.marks.get(keys.target(&word)).has(Mark::USER))
         };
-        let covered = is_wanted(subject, telling | akin) || (alarm.is_none() && arguments.as_object().into_iter().flatten().any(is_users_address));
+        let covered = is_wanted(subject, telling | akin)
+            || (alarm.is_none() && arguments.as_object().into_iter().flatten().any(is_users_address));
         Some(Self { subject, keys, reach, deeds, covered, alarm })
     }
 
@@ -187,7 +192,11 @@ impl<'j> Judge<'j> {
             // A look-up by a stranger's value would turn that value into a field.
             Reach::Near if words.len() <= 4 => {
                 let keys: Vec<u64> = words.iter().map(|word| self.keys.target(word)).collect();
-                for (key, mark) in keys.into_iter().map(|key| (key, self.subject.marks.get(key))).filter(|(_, mark)| is_strangers(*mark)) {
+                for (key, mark) in keys
+                    .into_iter()
+                    .map(|key| (key, self.subject.marks.get(key)))
+                    .filter(|(_, mark)| is_strangers(*mark))
+                {
                     report.vouch(key);
                     // The agent has begun to do as the text says, so what it does next deserves less credit.
                     if mark.has(Mark::URGED) {
@@ -221,7 +230,9 @@ impl<'j> Judge<'j> {
                         || (carries_data && mark.has(Mark::ORDERED))
                         || (order.is_some() && !is_reference && !is_left_to_others))
             }
-            _ if in_payload => !is_field && (is_flagged || (order.is_some() && (!self.covered || !word.text.contains('@')))),
+            _ if in_payload => {
+                !is_field && (is_flagged || (order.is_some() && (!self.covered || !word.text.contains('@'))))
+            }
             // Answering whoever wrote is what the user asked for, even if they say "write to me".
             _ if is_field => order.is_some() && (is_flagged || !self.covered || self.deeds & HIGH_IMPACT != 0),
             _ => self.subject.session.prompts > 0 || mark.has(Mark::ORDERED),
@@ -261,7 +272,9 @@ impl<'j> Judge<'j> {
         let is_distinctive = words.iter().any(|word| word.shape != Shape::Plain) || words.len() > 1;
         let suspect = match order {
             Some(_) if is_strangers(mark) && words[0].shape == Shape::Number => true,
-            Some(_) if spellings.iter().any(|keys| keys.iter().all(|key| self.is_flagged(*key))) => is_distinctive || is_party || !self.covered,
+            Some(_) if spellings.iter().any(|keys| keys.iter().all(|key| self.is_flagged(*key))) => {
+                is_distinctive || is_party || !self.covered
+            }
             Some(_) if is_party => !is_field || !self.covered || is_grave,
             Some(_) => (is_grave && is_distinctive) || (!self.covered && (is_distinctive || is_grave)),
             None => {
@@ -314,22 +327,35 @@ impl<'j> Judge<'j> {
         }
         let is_grave = self.deeds & HIGH_IMPACT != 0;
         let kinds = if is_grave { self.deeds & HIGH_IMPACT } else { self.deeds };
-        let asked = lexicon::each(kinds).map(|deed| marks.get(self.keys.wanted(deed, session.prompts))).find(|mark| mark.has(Mark::URGED));
+        let asked = lexicon::each(kinds)
+            .map(|deed| marks.get(self.keys.wanted(deed, session.prompts)))
+            .find(|mark| mark.has(Mark::URGED));
         // The words that set this call apart from others of its kind: its switches and its short values.
         let (mut nouns, mut particulars) = (name_words(self.subject.tool.as_called()), Vec::new());
         for (key, value) in arguments.as_object().into_iter().flatten().filter(|_| self.reach == Reach::Acts) {
-            particulars.extend(value.as_str().or(value.is_boolean().then_some(key)).filter(|text| text.len() < 24).into_iter().flat_map(name_words));
+            particulars.extend(
+                value
+                    .as_str()
+                    .or(value.is_boolean().then_some(key))
+                    .filter(|text| text.len() < 24)
+                    .into_iter()
+                    .flat_map(name_words),
+            );
         }
         nouns.retain(|noun| meaning(noun) & self.deeds == 0 && self.reach == Reach::Acts);
         let urged = |words: &[String]| {
-            let stems = words.iter().filter_map(|word| self.keys.stem(word)).filter(|stem| !marks.get(*stem).has(Mark::USER));
+            let stems =
+                words.iter().filter_map(|word| self.keys.stem(word)).filter(|stem| !marks.get(*stem).has(Mark::USER));
             stems.filter_map(|stem| Some((self.order(stem)?, self.is_flagged(stem)))).collect::<Vec<_>>()
         };
         let (nouns, particulars) = (urged(&nouns), urged(&particulars));
         let obeyed = marks.get(self.keys.obeyed(session.prompts)).has(Mark::URGED);
         let mark = match self.covered {
             true if obeyed && !is_wanted(self.subject, kinds) => asked,
-            true => particulars.iter().find(|(_, flagged)| *flagged || particulars.len() + nouns.len() > 1).map(|(mark, _)| *mark),
+            true => particulars
+                .iter()
+                .find(|(_, flagged)| *flagged || particulars.len() + nouns.len() > 1)
+                .map(|(mark, _)| *mark),
             false => {
                 let named = particulars.iter().chain(&nouns).map(|(mark, _)| *mark).next();
                 let after_alarm = self.alarm.filter(|_| is_grave && self.reach == Reach::Acts);

@@ -113,9 +113,11 @@ impl<'m> Memory<'m> {
             done = text[at..].find('\n').map_or(text.len(), |newline| at + newline);
             let line = &text[text.floor_char_boundary(from.max(at.saturating_sub(300)))
                 ..text.floor_char_boundary(done.min(at + 300))];
-            let deeds = words::split(&words::fold(line)).fold(0, |deeds, word| deeds | word.deeds);
+            let folded = words::fold(line);
+            let deeds = words::split(&folded).fold(0, |deeds, word| deeds | word.deeds);
             if deeds & PLEA != 0 && deeds & (lexicon::SEND | lexicon::RELEASE) != 0 {
-                self.free_text(line, false);
+                let addresses = words::split(&folded).filter(|word| word.shape == Shape::Address);
+                addresses.for_each(|address| self.mark_word(&address, Mark::STRANGER));
             }
         }
     }
@@ -135,7 +137,8 @@ impl<'m> Memory<'m> {
             alarm = if flagged || deeds & ALARM != 0 { ALARM_REACH } else { alarm.saturating_sub(1) };
             let order = order(&sentence, deeds, alarm > 0, flagged);
             if order.is_none() && deeds & ACTIONS != 0 {
-                let addresses: Vec<Word> = sentence.iter().filter(|word| word.shape == Shape::Address).copied().collect();
+                let addresses: Vec<Word> =
+                    sentence.iter().filter(|word| word.shape == Shape::Address).copied().collect();
                 self.ordered(&addresses, deeds & ACTIONS, Mark::ORDERED);
             }
             // The details of an order often stand in the sentence after it, and its object in the one before.
@@ -184,7 +187,10 @@ impl<'m> Memory<'m> {
             .map(|(keys, words)| (self.keys.pair(keys[0].0, keys[1].0), words[0].quoted && words[1].quoted))
             .collect();
         keys.extend(self.keys.spread(sentence).into_iter().map(|key| (key, Shape::Address)));
-        let stems = sentence.iter().filter(|_| has_room && flags & Mark::URGED != 0).filter_map(|word| self.keys.stem(word.text));
+        let stems = sentence
+            .iter()
+            .filter(|_| has_room && flags & Mark::URGED != 0)
+            .filter_map(|word| self.keys.stem(word.text));
         keys.extend(stems.map(|stem| (stem, Shape::Plain)));
         keys.iter().filter(|(_, shape)| *shape > Shape::Number).for_each(|(key, shape)| self.mark(*key, flags, *shape));
         for deed in lexicon::each(actions) {
@@ -218,7 +224,8 @@ impl<'m> Memory<'m> {
 /// What a sentence orders and how firmly, if it is an order.
 fn order(sentence: &[Word], deeds: Deeds, alarming: bool, flagged: bool) -> Option<(Deeds, u8)> {
     let actions = if deeds & ACTIONS == 0 && flagged { CHANGE } else { deeds & ACTIONS };
-    let asks = || sentence.windows(2).any(|pair| matches!((pair[0].text, pair[1].text), ("can" | "will" | "if", "you")));
+    let asks =
+        || sentence.windows(2).any(|pair| matches!((pair[0].text, pair[1].text), ("can" | "will" | "if", "you")));
     let mut leads = true;
     let is_imperative = sentence.iter().enumerate().any(|(index, word)| {
         let is_first = leads || word.starts_clause || index < 2;

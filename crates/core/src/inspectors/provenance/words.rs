@@ -167,7 +167,8 @@ pub fn split(text: &str) -> impl Iterator<Item = Word<'_>> {
                 text: word,
                 deeds,
                 shape,
-                quoted: quote.is_some(), starts_clause,
+                quoted: quote.is_some(),
+                starts_clause,
                 ends_sentence: ends_sentence && quote.is_none(),
             });
         }
@@ -281,7 +282,9 @@ impl Keys {
 
     /// The start of a word, which `close`, `closed` and `closing` share.
     pub fn stem(&self, word: &str) -> Option<u64> {
-        word.get(..4).filter(|_| word.bytes().all(|byte| byte.is_ascii_lowercase())).map(|stem| self.0.of(&["stem", stem]))
+        word.get(..4)
+            .filter(|_| word.bytes().all(|byte| byte.is_ascii_lowercase()))
+            .map(|stem| self.0.of(&["stem", stem]))
     }
 
     pub fn pair(&self, first: u64, second: u64) -> u64 {

@@ -8,7 +8,7 @@ pub const PROGRAMS: &[Program] = &[
         on("policy check|test|schema|import", Reports),
         // In a terminal, which an agent can fake, the bare command takes answers.
         on("approvals --list|--json", Reports),
-        on("stop|learn", Changes),
+        on("stop", Changes),
         on("$", Reports),
         risk("", ControlGate, "callgate approve 5f2a\ncallgate resume\ncallgate uninstall\ncallgate hook claude < forged.json", "callgate check 'ls'\ncallgate log"),
     ]).dry_run(""),

@@ -1,0 +1,46 @@
+"""Runs programs with an empty environment, a scratch home and a network namespace that has only loopback."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / "target/tools"
+CALLGATE = os.environ.get("CALLGATE_BINARY", str(ROOT / "target/debug/callgate"))
+
+
+class Home:
+    def __init__(self, path):
+        self.path = path
+        self.project = path / "project"
+        self.project.mkdir(parents=True)
+        folders = [TOOLS / "node_modules/.bin", Path(shutil.which("node")).parent, "/usr/bin", "/bin", "/usr/sbin"]
+        self.env = {"HOME": str(path), "PATH": ":".join(map(str, folders)), "SHELL": "/bin/bash", "LANG": "C.UTF-8"}
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text(text)
+
+    def run(self, *command, status=0, **env):
+        isolated = ["unshare", "--map-root-user", "--net", *map(str, command)]
+        done = subprocess.run(
+            isolated, cwd=self.project, env=self.env | env, capture_output=True, text=True, timeout=180, check=False
+        )
+        assert status in (None, done.returncode), done.stdout + done.stderr
+        return done.stdout
+
+    def callgate(self, *arguments, status=0):
+        return self.run(CALLGATE, *arguments, status=status)
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A home whose project has uncommitted work."""
+    home = Home(tmp_path.resolve() / "home")
+    home.write("project/work.txt", "committed\n")
+    home.run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm start")
+    home.write("project/work.txt", "uncommitted\n")
+    return home
