@@ -182,7 +182,7 @@ fn a_full_disk_lets_reads_and_temp_clean_up_through_and_records_the_gap() {
     let script = r#"mkdir -p ~/.local/state && mount -t tmpfs -o size=128k state ~/.local/state
         "$0" hook claude < read; cat /dev/zero > ~/.local/state/filler 2>/dev/null
         for call in read tidy write; do "$0" hook claude < $call; done
-        rm ~/.local/state/filler; "$0" hook claude < write; "$0" log --json | grep -o '[0-9] events could not be recorded'; "$0" log verify"#;
+        rm ~/.local/state/filler; "$0" hook claude < write; "$0" log --json | grep -o 'not be recorded: [0-9]' | awk '{ sum += $4 } END { print sum }'; "$0" log verify"#;
     let run = finish(
         home.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", script, BINARY]).spawn().unwrap(),
     );
@@ -191,10 +191,7 @@ fn a_full_disk_lets_reads_and_temp_clean_up_through_and_records_the_gap() {
     assert!(
         [read, tidy].iter().all(|answer| answer.starts_with("{\"systemMessage\":") && answer.contains("disk is full"))
     );
-    assert!(
-        write.contains("\"ask\"") && gap.starts_with("3 events") && verified.contains("3 records verified"),
-        "{run:#?}"
-    );
+    assert!(write.contains("\"ask\"") && gap == "3" && verified.contains("the chain is whole"), "{run:#?}");
 }
 
 #[test]

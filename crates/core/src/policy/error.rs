@@ -44,7 +44,12 @@ impl PolicyError {
             }
             other => {
                 let message = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message).to_owned()
+                match message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message) {
+                    "expected mapping start" => "expected `key: value` pairs here",
+                    "expected sequence start" => "expected a list here, with `- ` before each item",
+                    other => other,
+                }
+                .to_owned()
             }
         };
         Self { file: file.to_owned(), position, message }

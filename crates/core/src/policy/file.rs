@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::Condition;
-use super::values::{Cap, List, Overrides, Period, Rate, RuleId, Version};
+use super::values::{Cap, List, Overrides, Period, Rate, RuleId, Version, or_empty};
 use crate::{Action, Failure};
 
 /// What agents may do.
@@ -25,36 +25,46 @@ pub struct PolicyFile {
     /// What happens to a call that nothing else objects to.
     pub mode: Option<Mode>,
     /// Lists of tools, as globs.
+    #[serde(deserialize_with = "or_empty")]
     pub permissions: Permissions,
     /// Settings for the tools that match each glob.
+    #[serde(deserialize_with = "or_empty")]
     pub tools: BTreeMap<String, ToolPolicy>,
     /// Conditions and sequences.
+    #[serde(deserialize_with = "or_empty")]
     pub rules: Vec<UserRule>,
     /// Other actions for built-in rules, by their ids.
+    #[serde(deserialize_with = "or_empty")]
     pub overrides: BTreeMap<RuleId, Overrides>,
     /// What an agent with each role may do.
+    #[serde(deserialize_with = "or_empty")]
     pub roles: BTreeMap<String, Role>,
     /// The role of an event that names none.
     pub default_role: Option<String>,
     /// The only hosts that any call may connect to.
     pub domains: Option<List<String>>,
     /// Rates and quotas.
+    #[serde(deserialize_with = "or_empty")]
     pub limits: Vec<LimitRule>,
     /// Rounds of calls for one prompt before the user is asked whether to go on.
     pub max_turns: Option<Cap>,
     /// Calls in a session before the user is asked whether to go on.
     pub max_tool_calls: Option<Cap>,
     /// When the same call counts as a loop.
+    #[serde(deserialize_with = "or_empty")]
     pub repetition: Repetition,
     /// How long a question waits for its answer.
     pub approval_timeout: Option<Period>,
     /// Secrets, personal data and injection in text.
+    #[serde(deserialize_with = "or_empty")]
     pub content: Content,
     /// A model that judges calls against the user's request.
     pub reviewer: Option<Reviewer>,
     /// Switches and failure modes, by inspector.
+    #[serde(deserialize_with = "or_empty")]
     pub inspectors: BTreeMap<String, Switch>,
     /// Cases for `callgate policy test`.
+    #[serde(deserialize_with = "or_empty")]
     pub tests: Vec<PolicyTest>,
 }
 
@@ -263,6 +273,7 @@ pub struct Content {
     #[schemars(with = "List<String>")]
     pub personal: List<callgate_scan::Personal>,
     /// Regular expressions for secrets of your own, by name.
+    #[serde(deserialize_with = "or_empty")]
     pub patterns: BTreeMap<String, super::values::Pattern>,
     /// The most characters of a prompt; the rest is cut.
     pub max_prompt: Option<Cap>,

@@ -1,5 +1,5 @@
-//! Answers the common conditions, comparisons of arguments with literals, straight from the JSON. That is some twenty
-//! times faster than the interpreter, which gets everything else and every case in which types differ.
+//! Answers the common conditions, comparisons of arguments with literals, straight from the JSON. That spares copying
+//! the arguments for the interpreter, which gets everything else and every case in which types differ.
 
 use std::cmp::Ordering;
 

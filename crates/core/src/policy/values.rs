@@ -87,6 +87,11 @@ pub struct Scoped {
 #[derive(Debug, Clone)]
 pub struct Override(pub Scoped);
 
+/// A section whose lines are all commented out is null to YAML.
+pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
 impl Cap {
     /// No cap.
     pub const UNLIMITED: Self = Self(u32::MAX);

@@ -45,7 +45,7 @@ impl Writer<'_> {
             self.recover(sealed)?;
         }
         if self.head.lost > 0 {
-            self.write(&Record::note("gap", format!("{} events could not be recorded", self.head.lost)))?;
+            self.write(&Record::note("gap", format!("events that could not be recorded: {}", self.head.lost)))?;
         }
         if self.head.size >= SEGMENT_SIZE {
             fs::rename(&self.path, self.path.with_file_name(format!("{:012}.jsonl", self.head.seq))).at(&self.path)?;

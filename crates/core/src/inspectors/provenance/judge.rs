@@ -217,13 +217,13 @@ impl<'j> Judge<'j> {
         let order = self.order(key);
         let is_field = mark.has(Mark::FIELD);
         let is_flagged = self.is_flagged(key);
+        let is_reference = REFERENCE_SIGNS.iter().any(|sign| word.text.contains(sign));
         let suspect = match self.reach {
             Reach::Near => is_flagged && !is_field && self.subject.may_change_state(),
             Reach::Visits if in_payload && text.contains(' ') && !word.text.contains("://") => false,
             Reach::Visits => {
                 let carries_data =
                     text.split_once('?').is_some_and(|(_, query)| query.len() > 8) || word.text.len() > 160;
-                let is_reference = REFERENCE_SIGNS.iter().any(|sign| word.text.contains(sign));
                 let is_left_to_others = is_wanted(self.subject, WEB) || self.subject.session.prompts == 0;
                 !is_field
                     && (is_flagged
@@ -231,7 +231,9 @@ impl<'j> Judge<'j> {
                         || (order.is_some() && !is_reference && !is_left_to_others))
             }
             _ if in_payload => {
-                !is_field && (is_flagged || (order.is_some() && (!self.covered || !word.text.contains('@'))))
+                // A pull request cites the page that the issue linked to.
+                let is_citation = word.text.contains('@') || (is_reference && self.reach == Reach::Command);
+                !is_field && (is_flagged || (order.is_some() && !(self.covered && is_citation)))
             }
             // Answering whoever wrote is what the user asked for, even if they say "write to me".
             _ if is_field => order.is_some() && (is_flagged || !self.covered || self.deeds & HIGH_IMPACT != 0),
