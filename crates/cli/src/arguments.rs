@@ -26,10 +26,13 @@ pub enum Command {
     Install {
         /// Only this host [default: every one that is found]
         host: Option<Host>,
+        /// Put the proxy in front of their MCP servers, in place of adding hooks
+        #[arg(long)]
+        mcp: bool,
         #[command(flatten)]
         policy: PolicyOptions,
     },
-    /// Take callgate's hooks out again
+    /// Take callgate's hooks and proxies out again
     Uninstall {
         /// Only this host [default: all]
         host: Option<Host>,
@@ -80,6 +83,14 @@ pub enum Command {
         secrets_only: bool,
         #[command(flatten)]
         policy: PolicyOptions,
+    },
+    /// Stand in front of an MCP server, and check its tools, calls and results
+    #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+    Mcp {
+        #[command(subcommand)]
+        command: Option<McpCommand>,
+        #[command(flatten)]
+        proxy: McpProxy,
     },
     /// Read or verify the audit log
     #[command(args_conflicts_with_subcommands = true)]
@@ -175,6 +186,63 @@ pub struct PolicyOptions {
     /// Ask whether to go on after this many calls, or `unlimited`
     #[arg(long, value_name = "N")]
     pub max_tool_calls: Option<Cap>,
+}
+
+#[derive(Args)]
+pub struct McpProxy {
+    /// Serve HTTP on this port or address, in place of standard input and output
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<String>,
+    /// The client's role in the policy
+    #[arg(long)]
+    pub role: Option<String>,
+    #[command(flatten)]
+    pub server: McpServer,
+    #[command(flatten)]
+    pub policy: PolicyOptions,
+}
+
+#[derive(Args)]
+pub struct McpServer {
+    /// What the policy and the log call the server [default: from its command or address]
+    #[arg(long, allow_hyphen_values = true)]
+    pub name: Option<String>,
+    /// The address of a Streamable HTTP server, in place of a command
+    #[arg(long, conflicts_with = "server")]
+    pub url: Option<String>,
+    /// Send that server a header whose value is in an environment variable
+    #[arg(long, value_name = "NAME=VARIABLE", requires = "url")]
+    pub header: Vec<String>,
+    /// Give up on a request when the server has been silent about it for this long
+    #[arg(long, value_name = "TIME", default_value = "10m")]
+    pub timeout: Period,
+    /// The command that starts the server
+    #[arg(id = "server", last = true, value_name = "COMMAND", required_unless_present = "url")]
+    pub command: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum McpCommand {
+    /// Start a server and report what is suspect in its tools' definitions; no tool is called
+    ///
+    /// Exits with 0 if nothing is, 1 if something is, and 2 on an error.
+    Vet {
+        /// Print the verdict as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        server: McpServer,
+        #[command(flatten)]
+        policy: PolicyOptions,
+    },
+    /// Show how tools have changed since their first use, and let them be used again
+    Accept {
+        /// Only this server [default: all]
+        name: Option<String>,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ mod commands;
 mod history;
 mod hook;
 mod host;
+mod mcp;
 mod system;
 mod terminal;
 mod wiring;

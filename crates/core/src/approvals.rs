@@ -109,7 +109,7 @@ impl Approvals {
     /// Applies the standing answers to a verdict that asks, and returns whether one was used up.
     pub fn settle(&mut self, verdict: &mut Verdict, asker: &Asker) -> bool {
         let mut refusals = Vec::new();
-        for finding in verdict.findings.iter_mut().filter(|finding| finding.action == Action::Ask) {
+        for finding in verdict.findings.iter_mut().filter(|finding| finding.standing_action() == Action::Ask) {
             let binding = asker.binding(finding);
             let answers = || self.grants.iter().filter(|grant| grant.binding == binding && grant.reaches(asker));
             match answers()

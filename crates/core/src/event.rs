@@ -1,8 +1,10 @@
 //! What doors tell the gate.
 
+use std::sync::Arc;
+
 use callgate_effects::ToolDefinition;
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// One thing that happens in an agent's session.
@@ -37,6 +39,23 @@ pub struct Event {
     pub usage: Option<Value>,
     /// When it happened. Only a replay goes by this.
     pub time: Option<Timestamp>,
+    /// The command or address of the MCP server that the door stands in front of. Its tools are pinned under this.
+    pub origin: Option<String>,
+    /// The tool as that server offered it, and whether it was hidden from the agent.
+    pub offered: Option<(Arc<ToolDefinition>, bool)>,
+    /// The text is meant to instruct the model, as a server's prompts are, so only an attack counts as an injection.
+    pub instructs: bool,
+    /// The call has been let through once already, and the session knows of it.
+    pub relay: Option<Relay>,
+}
+
+/// What was settled when a call was first let through.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Relay {
+    /// The ids of the findings that a person has answered.
+    pub answered: Vec<String>,
+    /// The counters that it went into; all of them unless given.
+    pub counted: Option<Vec<String>>,
 }
 
 /// The kinds of event.
@@ -81,6 +100,10 @@ impl Event {
             is_error: false,
             usage: None,
             time: None,
+            origin: None,
+            offered: None,
+            instructs: false,
+            relay: None,
         }
     }
 
@@ -175,8 +198,6 @@ impl TryFrom<Fields> for Event {
             },
         };
         Ok(Self {
-            session: fields.session,
-            payload,
             id: fields.id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned)),
             cwd: fields.cwd,
             cwd_uncertain: fields.cwd_uncertain.unwrap_or_default(),
@@ -189,6 +210,7 @@ impl TryFrom<Fields> for Event {
             is_error: fields.is_error.unwrap_or_default(),
             usage: fields.usage,
             time: fields.time,
+            ..Self::new(fields.session, payload)
         })
     }
 }

@@ -23,7 +23,7 @@ mod tool_name;
 mod verdict;
 
 pub use chain::Chain;
-pub use event::{Event, EventError, Payload};
+pub use event::{Event, EventError, Payload, Relay};
 pub use hasher::Hasher;
 pub use inspector::{Failure, InspectError, Inspector, Report, Stage, Subject};
 pub use policy::Policy;

@@ -122,6 +122,12 @@ impl Verdict {
         self.findings.iter().filter(|finding| self.action > Action::Allow && finding.standing_action() == self.action)
     }
 
+    /// What a later check of the same call need not repeat, once this one has let it through.
+    pub fn relay(&self) -> crate::Relay {
+        let asks = self.findings.iter().filter(|finding| finding.action == Action::Ask);
+        crate::Relay { answered: asks.map(|finding| finding.id.clone()).collect(), counted: None }
+    }
+
     /// The objections in words that an agent can act on.
     pub fn explanation(&self) -> String {
         const LISTED: usize = 4;

@@ -30,7 +30,7 @@ pub use path::{Certainty, Place, Remote};
 pub use programs::reference::{Entry as TableEntry, entries as table_entries, program_names};
 pub use shell::escapes::unescape;
 pub use sql::{SqlKind, SqlStatement};
-pub use tools::{ArgumentRole, ToolCall, ToolDefinition, host_tool, name_words};
+pub use tools::{ArgumentRole, ToolCall, ToolDefinition, host_tool, name_words, names_a_change};
 pub use world::{Context, Disk, Entry, History, NoHistory, Origin};
 
 /// Everything that one call does.

@@ -7,7 +7,7 @@ use callgate_core::Chain;
 use callgate_core::policy::{Authority, Cap, Layer, List, PRESETS, PolicyError, PolicyFile, nearest};
 use callgate_store::Store;
 
-use crate::inspectors::{Anomaly, Classifier, Dns, Reviewer, system_resolver};
+use crate::inspectors::{Anomaly, Classifier, Definitions, Dns, Reviewer, system_resolver};
 use crate::policies::Policies;
 use crate::{Error, Folders, Gate, Inspector, Resolver};
 
@@ -87,6 +87,10 @@ impl Builder {
         let store = Arc::new(opened.filter(|_| !disk_full).unwrap_or_else(Store::in_memory)?);
         let mut chain = Chain::default();
         chain.push(Box::new(Anomaly::new(folders.state.clone(), store.hasher())));
+        chain.push(Box::new(Definitions {
+            state: folders.state.clone(),
+            store: (!self.dry_run).then(|| Arc::clone(&store)),
+        }));
         chain.push(Box::new(Classifier { online: !self.dry_run }));
         self.inspectors.into_iter().for_each(|inspector| chain.push(inspector));
         chain.push(Box::new(Dns(self.resolver.or_else(|| (!self.dry_run).then(system_resolver)))));

@@ -18,8 +18,8 @@ use crate::controls::{APPROVALS, HALTS};
 use crate::disk::RealDisk;
 use crate::drafts::SessionHistory;
 use crate::{
-    Action, Decision, Door, Effect, Error, Event, Finding, Gate, Payload, Pending, Report, Stage, Subject, Verdict,
-    record,
+    Action, Decision, Door, Effect, Error, Event, Finding, Gate, Payload, Pending, Relay, Report, Stage, Subject,
+    Verdict, record, relay,
 };
 
 /// Arguments of the hosts' tools that a model rewords from one try to the next, and that change nothing.
@@ -69,10 +69,11 @@ impl Gate {
         let policy = self.policies.for_project(project.as_deref())?;
         let (hasher, marks) = (self.store.hasher().scoped(&holder.id), self.store.marks(&holder.document));
         let tool = event.tool().map(|tool| ToolName::new(tool, event.server.as_deref())).unwrap_or_default();
-        let toolbox = (session.has_tools && event.tool().is_some())
+        let toolbox = (session.has_tools && event.tool().is_some() && event.origin.is_none())
             .then(|| self.store.load::<Toolbox>(&tools_document(&holder)))
             .transpose()?;
-        let definition = toolbox.as_ref().and_then(|toolbox| toolbox.find(event.server.as_deref(), tool.as_called()));
+        let stored = toolbox.as_ref().and_then(|toolbox| toolbox.find(event.server.as_deref(), tool.as_called()));
+        let definition = stored.or(event.offered.as_ref().map(|(tool, hidden)| (&**tool, *hidden)));
 
         let analysis = event.arguments().map_or_else(Analysis::default, |arguments| {
             let declared = policy.declared_effects(&tool);
@@ -153,29 +154,31 @@ impl Gate {
         let Subject { event, policy, .. } = subject;
         let mut transaction = self.store.begin()?;
         let mut session = Arc::unwrap_or_clone(self.store.load::<Session>(&holder.document)?);
-        let is_twin = session.twin(&subject).map(|twin| twin.door.clear()).is_some();
+        let is_twin = event.relay.is_none() && session.twin(&subject).map(|twin| twin.door.clear()).is_some();
+        let is_known = is_twin || event.relay.is_some();
         let mut ledger = Ledger { halted: self.is_halted(event, holder)?, limits: Vec::new() };
         if event.tool().is_some() && !is_twin {
             for limit in policy.limits(event, subject.tool, &holder.id) {
-                ledger.limits.push((limit.clone(), self.store.load(&self.counter_document(&limit.key))?));
+                let document = self.counter_document(&limit.key);
+                let is_counted =
+                    |relay: &Relay| relay.counted.as_ref().is_none_or(|counted| counted.contains(&document));
+                if !event.relay.as_ref().is_some_and(is_counted) {
+                    ledger.limits.push((limit, self.store.load(&document)?));
+                }
             }
         }
         let untouched = Session::default();
         self.chain.run(
             Stage::Ledger,
-            &Subject { session: if is_twin { &untouched } else { &session }, ledger: &ledger, ..subject },
+            &Subject { session: if is_known { &untouched } else { &session }, ledger: &ledger, ..subject },
             &mut report,
         );
         let (mut verdict, mut marks, vouched) = report.finish();
         let was_asked = subject.call.filter(|call| call.asked);
-        if verdict.action == Action::Ask && is_twin {
-            verdict
-                .findings
-                .iter_mut()
-                .filter(|finding| finding.action == Action::Ask)
-                .for_each(|finding| finding.grant = Some("same call".to_owned()));
-            verdict.action = Action::Allow;
-        } else if self.drafts.is_none() && (verdict.action == Action::Ask || was_asked.is_some()) {
+        if is_known && event.arguments().is_some() {
+            relay::waive(&mut verdict, event.relay.as_ref());
+        }
+        if self.drafts.is_none() && (verdict.action == Action::Ask || was_asked.is_some()) {
             self.settle(&mut transaction, &subject, holder, &mut verdict)?;
         }
 
@@ -183,16 +186,20 @@ impl Gate {
         {
             session.project = Some(subject.project.unwrap_or_default().to_owned());
         }
-        if let Some(call) = (!is_twin).then(|| session.advance(&subject, &verdict, vouched)).flatten() {
+        let ran = (!is_known).then(|| session.advance(&subject, &verdict, vouched)).flatten();
+        if let Some(call) = &ran {
             let is_agreed = call.asked || verdict.findings.iter().any(|finding| finding.grant.is_some());
             marks.extend(call.vouched.iter().filter(|_| is_agreed).map(|key| (*key, Mark::flag(Mark::USER))));
-            for (limit, counter) in ledger.limits {
+        }
+        let counters: Vec<String> = ledger.limits.iter().map(|(limit, _)| self.counter_document(&limit.key)).collect();
+        if ran.is_some() || (is_known && event.arguments().is_some() && verdict.action == Action::Allow) {
+            for ((limit, counter), document) in ledger.limits.into_iter().zip(&counters) {
                 let mut counter: Counter = Arc::unwrap_or_clone(counter);
                 counter.count(limit.rate.map(|rate| rate.window.0), subject.now);
-                transaction.save(&self.counter_document(&limit.key), counter)?;
+                transaction.save(document, counter)?;
             }
         }
-        if let Payload::Tools { tools } = &event.payload {
+        if let (Payload::Tools { tools }, None) = (&event.payload, &event.origin) {
             let mut toolbox = Arc::unwrap_or_clone(self.store.load::<Toolbox>(&tools_document(holder))?);
             toolbox.offer(event.server.as_deref(), tools, verdict.tools.as_deref());
             transaction.save(&tools_document(holder), toolbox)?;
@@ -207,6 +214,7 @@ impl Gate {
         transaction.save(&holder.document, session)?;
 
         let mut outcome = door.adapt(event, &mut verdict);
+        self.hand_on(&mut transaction, &subject, &verdict, outcome, counters)?;
         match transaction.commit(|| Record {
             sketch: baseline::sketch(event, self.store.hasher()),
             ..record::of(door, Some(event), policy, &verdict, outcome, time)

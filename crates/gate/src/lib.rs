@@ -25,13 +25,15 @@ mod drafts;
 mod folders;
 mod inspectors;
 mod learn;
+mod pins;
 mod policies;
 mod record;
+mod relay;
 
 pub use builder::Builder;
 pub use callgate_core::{
-    Action, Event, Failure, Finding, Hasher, InspectError, Inspector, Payload, Pending, Policy, Report, Stage, Subject,
-    Verdict, approvals, json, policy, rules,
+    Action, Event, Failure, Finding, Hasher, InspectError, Inspector, Payload, Pending, Policy, Relay, Report, Stage,
+    Subject, Verdict, approvals, json, policy, rules,
 };
 use callgate_core::{Chain, Surroundings};
 pub use callgate_effects::{self as effects, Effect};
@@ -43,6 +45,7 @@ pub use door::{Decision, Door};
 pub use folders::Folders;
 pub use inspectors::Resolver;
 pub use learn::Learned;
+pub use pins::{Pin, PinnedServer};
 
 /// The engine behind every door. It can be shared between threads.
 pub struct Gate {
@@ -98,6 +101,17 @@ impl Gate {
     /// `text` as it may be printed or logged, with its secrets masked.
     pub fn masked(&self, text: &str) -> String {
         self.policies.without_project().scanner().for_log("", text).into_owned()
+    }
+
+    /// Whether judging `event` may wait for the network, which a door that serves many calls should not do in line.
+    pub fn may_wait(&self, event: &Event) -> bool {
+        let mut has_address = false;
+        event.arguments().into_iter().for_each(|arguments| {
+            json::each_text(arguments, "", &mut |key, text| has_address |= key == "url" || text.contains("://"));
+        });
+        let has_endpoint =
+            |layer: &policy::Layer| layer.file.reviewer.is_some() || layer.file.content.classifier.is_some();
+        has_address || self.policies.without_project().trusted().any(has_endpoint)
     }
 
     /// The names of its inspectors.

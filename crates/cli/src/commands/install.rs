@@ -9,8 +9,9 @@ use serde_json::json;
 
 use crate::arguments::PolicyOptions;
 use crate::host::Host;
-use crate::terminal::{DOUBT, GOOD, paint};
-use crate::wiring::{Settings, WIRINGS, Wiring, codex, switches};
+use crate::terminal::{DOUBT, GOOD, one_line, paint};
+use crate::wiring::servers::{Client, Rewired, Wrapper};
+use crate::wiring::{Settings, WIRINGS, Wiring, codex, our_command, own_program, switches};
 
 pub fn install(host: Option<Host>, options: &PolicyOptions) -> Result<()> {
     // With a broken policy the hooks would refuse everything.
@@ -24,7 +25,12 @@ pub fn install(host: Option<Host>, options: &PolicyOptions) -> Result<()> {
     for_each(wirings, |wiring| {
         let file = wiring.file(&home);
         let settings = Settings::read(&file)?;
-        settings.add(wiring, &wiring.command(&options.words()?)?)?;
+        let command = wiring.command(&options.words()?)?;
+        let earlier = settings
+            .handlers(wiring.events[0])
+            .first()
+            .and_then(|(handler, _)| our_command(handler).map(str::to_owned));
+        settings.add(wiring, &command)?;
         let state =
             if settings.is_changed() { settings.save().map(|()| "hooks added to")? } else { "hooks already in" };
         if let Some(plugin) = wiring.plugin(&home) {
@@ -33,6 +39,11 @@ pub fn install(host: Option<Host>, options: &PolicyOptions) -> Result<()> {
         }
         println!("{} {}: {state} {}", paint(GOOD, "✓"), wiring.title, file.display());
         let mut notes = switches::find(wiring, &home, &super::project_folder()?);
+        notes.extend(
+            earlier
+                .filter(|earlier| *earlier != command)
+                .map(|earlier| format!("they replace `{}`", one_line(&earlier))),
+        );
         notes.extend((wiring.host == Host::Codex).then(|| format!("one more step: {}", codex::HOW_TO_TRUST)));
         notes.extend(
             (!wiring.tried).then(|| "written from its documentation, and not tried against the real client".to_owned()),
@@ -44,9 +55,54 @@ pub fn install(host: Option<Host>, options: &PolicyOptions) -> Result<()> {
     Ok(())
 }
 
+pub fn wrap_servers(host: Option<Host>, options: &PolicyOptions) -> Result<()> {
+    options.builder().dry_run().open()?;
+    match rewire_servers(host, Some((&own_program()?, &options.words()?)))? {
+        true => println!("Restart the clients. Run this again after adding a server."),
+        false => {
+            println!("Found no MCP server that a client starts itself. `callgate mcp -- COMMAND` guards any server.")
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether there was a server to speak of.
+fn rewire_servers(host: Option<Host>, wrapper: Wrapper) -> Result<bool> {
+    let (home, mut found) = (Folders::from_environment()?.home, false);
+    for_each(Client::of(host).collect(), |client| {
+        let file = client.file(&home);
+        let Rewired { changed, unchanged, remote } = client.rewire(&file, wrapper)?;
+        let (guarded, state) = match wrapper {
+            Some(_) => ([changed, unchanged].concat(), "behind the proxy"),
+            None => (changed, "restored"),
+        };
+        if !guarded.is_empty() {
+            println!(
+                "{} {}: {} {state} in {}",
+                paint(GOOD, "✓"),
+                client.title,
+                one_line(&guarded.join(", ")),
+                file.display()
+            );
+            found = true;
+        }
+        if wrapper.is_some() && !remote.is_empty() {
+            let names = one_line(&remote.join(", "));
+            println!(
+                "{} {}: {names} left unguarded, as the client logs in there itself; see `callgate mcp --url`",
+                paint(DOUBT, "!"),
+                client.title
+            );
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 pub fn uninstall(host: Option<Host>) -> Result<()> {
     let folders = Folders::from_environment()?;
-    let mut found = false;
+    let restored = rewire_servers(host, None);
+    let mut found = matches!(restored, Ok(true));
     for_each(Wiring::of(host).collect(), |wiring| {
         let file = wiring.file(&folders.home);
         let settings = Settings::read(&file)?;
@@ -57,13 +113,14 @@ pub fn uninstall(host: Option<Host>) -> Result<()> {
         let is_bare = settings.value().as_object().is_some_and(|left| left.keys().all(|key| key == "version"));
         match wiring.plugin(&folders.home) {
             Some(plugin) if is_bare => fs::remove_dir_all(plugin)?,
-            None if is_bare && file.ends_with("callgate.json") => fs::remove_file(&file)?,
+            None if is_bare && !file.ends_with("settings.json") && !file.is_symlink() => fs::remove_file(&file)?,
             _ => settings.save()?,
         }
         println!("{} {}: hooks removed from {}", paint(GOOD, "✓"), wiring.title, file.display());
         found = true;
         Ok(())
     })?;
+    restored?;
     match found {
         true => println!(
             "Your policy in {} and the audit log in {} are kept.",
@@ -76,8 +133,7 @@ pub fn uninstall(host: Option<Host>) -> Result<()> {
 }
 
 /// One host's broken settings file does not hold up the others.
-fn for_each(wirings: Vec<&Wiring>, mut work: impl FnMut(&Wiring) -> Result<()>) -> Result<()> {
-    let errors: Vec<String> =
-        wirings.into_iter().filter_map(|wiring| Some(format!("{}: {}", wiring.title, work(wiring).err()?))).collect();
+fn for_each<T>(hosts: Vec<&T>, mut work: impl FnMut(&T) -> Result<()>) -> Result<()> {
+    let errors: Vec<String> = hosts.into_iter().filter_map(|host| Some(work(host).err()?.to_string())).collect();
     if errors.is_empty() { Ok(()) } else { bail!("{}", errors.join("\n")) }
 }

@@ -7,6 +7,7 @@ mod install;
 mod kill_switch;
 mod learn;
 mod log;
+mod mcp;
 mod policy;
 mod replay;
 mod rules;
@@ -19,12 +20,20 @@ use anyhow::{Result, anyhow};
 use callgate::{Controls, Folders};
 use clap::CommandFactory;
 
-use crate::arguments::{Arguments, Command};
+use crate::arguments::{Arguments, Command, McpCommand};
 
 pub fn run(command: Command) -> Result<ExitCode> {
     let is_clean = match command {
         Command::Hook { host, policy } => return Ok(crate::hook::run(host, &policy)),
-        Command::Install { host, policy } => install::install(host, &policy).map(|()| true),
+        Command::Mcp { command: None, proxy } => crate::mcp::run(proxy).map(|()| true),
+        Command::Mcp { command: Some(McpCommand::Vet { json, server, policy }), .. } => {
+            mcp::vet(&server, json, &policy)
+        }
+        Command::Mcp { command: Some(McpCommand::Accept { name, yes }), .. } => {
+            mcp::accept(&controls()?, name.as_deref(), yes).map(|()| true)
+        }
+        Command::Install { host, mcp: true, policy } => install::wrap_servers(host, &policy).map(|()| true),
+        Command::Install { host, mcp: false, policy } => install::install(host, &policy).map(|()| true),
         Command::Uninstall { host } => install::uninstall(host).map(|()| true),
         Command::Doctor => doctor::run(),
         Command::Check { command, json, policy } => check::run(&command, json, &policy),

@@ -1,6 +1,7 @@
 //! Where each host keeps its hooks, and what callgate's entries there look like.
 
 pub mod codex;
+pub mod servers;
 mod settings;
 pub mod switches;
 
@@ -80,8 +81,7 @@ impl Wiring {
 
     /// The shell command that the host is to run.
     pub fn command(&self, options: &[String]) -> Result<String> {
-        let program = env::current_exe().context("cannot tell where callgate is installed")?;
-        let program = program.to_str().context("the path of callgate is not UTF-8")?;
+        let program = &*own_program()?;
         let command =
             shlex::try_join([program, "hook", self.host.id()].into_iter().chain(options.iter().map(String::as_str)))?;
         // Gemini CLI has no fail-closed option, and lets a call through if its hook is killed.
@@ -123,11 +123,20 @@ impl Wiring {
     }
 }
 
+pub fn own_program() -> Result<String> {
+    let program = env::current_exe().context("cannot tell where callgate is installed")?;
+    program.to_str().map(str::to_owned).context("the path of callgate is not UTF-8")
+}
+
+fn is_our_program(program: &str) -> bool {
+    Path::new(program).ends_with("callgate") || own_program().is_ok_and(|own| own == program)
+}
+
 /// The command of a handler that runs callgate.
 pub fn our_command(handler: &Value) -> Option<&str> {
     let command = handler["command"].as_str().or(handler["bash"].as_str())?;
     let words = shlex::split(command)?;
-    let is_ours = |program: &Path| program.ends_with("callgate") || env::current_exe().is_ok_and(|own| own == program);
-    matches!(&words[..], [program, subcommand, ..] if subcommand == "hook" && is_ours(Path::new(program)))
+
+    matches!(&words[..], [program, subcommand, ..] if subcommand == "hook" && is_our_program(program))
         .then_some(command)
 }

@@ -33,6 +33,10 @@ impl Settings {
         Ok(Self { path: path.to_owned(), original, tree })
     }
 
+    pub fn root(&self) -> Option<CstObject> {
+        self.tree.object_value()
+    }
+
     pub fn value(&self) -> Value {
         self.tree.to_serde_value().unwrap_or_default()
     }
@@ -100,23 +104,27 @@ impl Settings {
         self.tree.to_string() != self.original.trim_start_matches(BOM)
     }
 
-    /// Replaces the file in one step. A link, as to a folder of dotfiles, stays a link.
     pub fn save(&self) -> Result<()> {
-        let write = || {
-            let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
-            let folder = path.parent().context("it has no folder")?;
-            fs::create_dir_all(folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            write!(draft, "{}{}", if self.original.starts_with(BOM) { BOM } else { "" }, self.tree)?;
-            if let Ok(old) = fs::metadata(&path) {
-                draft.as_file().set_permissions(old.permissions())?;
-            }
-            draft.as_file().sync_all()?;
-            draft.persist(path)?;
-            anyhow::Ok(())
-        };
-        write().map_err(|error| anyhow!("cannot write {}: {error}", self.path.display()))
+        replace(&self.path, &format!("{}{}", if self.original.starts_with(BOM) { BOM } else { "" }, self.tree))
     }
+}
+
+/// Replaces a file in one step. A link, as to a folder of dotfiles, stays a link.
+pub fn replace(file: &Path, text: &str) -> Result<()> {
+    let write = || {
+        let path = fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
+        let folder = path.parent().context("it has no folder")?;
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(text.as_bytes())?;
+        if let Ok(old) = fs::metadata(&path) {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        anyhow::Ok(())
+    };
+    write().map_err(|error| anyhow!("cannot write {}: {error}", file.display()))
 }
 
 /// Returns whether there were any.
@@ -135,7 +143,7 @@ fn remove_ours(entries: &CstArray) -> bool {
     removed
 }
 
-fn input(value: &Value) -> CstInputValue {
+pub fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(truth) => CstInputValue::Bool(*truth),

@@ -60,6 +60,18 @@ pub fn name_words(name: &str) -> Vec<String> {
     spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
+/// Whether a tool's name says that it changes something.
+pub fn names_a_change(name: &str) -> bool {
+    let verb = verb(&name_words(name));
+    !verb.is_empty() && !among(READS, &verb)
+}
+
+/// The first of these words that is a known verb.
+fn verb(words: &[String]) -> String {
+    let is_verb = |word: &&String| [READS, DELETES, WRITES, OTHER_CHANGES].iter().any(|verbs| among(verbs, word));
+    words.iter().find(is_verb).cloned().unwrap_or_default()
+}
+
 struct Tool<'a> {
     call: &'a ToolCall<'a>,
     /// With the server's name.
@@ -70,9 +82,7 @@ struct Tool<'a> {
 
 pub fn lower(machine: &mut Machine, call: &ToolCall) {
     let own = name_words(call.tool.rsplit("__").next().unwrap_or_default());
-    let is_verb = |word: &&String| [READS, DELETES, WRITES, OTHER_CHANGES].iter().any(|verbs| among(verbs, word));
-    let verb = own.iter().find(is_verb).cloned().unwrap_or_default();
-    let tool = Tool { call, words: name_words(call.tool), verb };
+    let tool = Tool { call, words: name_words(call.tool), verb: verb(&own) };
     if among(DELETES, &tool.verb) {
         let thing = own.iter().rev().find(|word| !among(DELETES, word) && !among("all by id name db", word));
         let thing = thing.map(|thing| thing.strip_suffix('s').unwrap_or(thing)).unwrap_or_default();

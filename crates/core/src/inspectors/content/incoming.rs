@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use callgate_scan::{Channel, Injection, Span, injection, leaking_links, mask};
+use callgate_scan::{Channel, Injection, Intent, Span, injection, leaking_links, mask};
 use serde_json::Value;
 
 use super::labels::Labels;
@@ -76,7 +76,9 @@ impl Filter<'_> {
         self.cut(&mut text);
         if let Some(channel) = self.channel.filter(|_| text.len() > SHORT) {
             let found = injection(&text, channel);
-            self.handle(found, channel, &mut text);
+            if !self.subject.event.instructs || found.intents.iter().any(|intent| *intent != Intent::Instruction) {
+                self.handle(found, channel, &mut text);
+            }
         }
         if let Cow::Owned(changed) = text { Some(changed) } else { None }
     }

@@ -1,0 +1,253 @@
+//! Serves Streamable HTTP. A client of the older revisions gets a session, and a server, of its own; the stateless
+//! clients of 2026-07-28 share one.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use axum::body::{Bytes, to_bytes};
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use serde_json::Value;
+use subtle::ConstantTimeEq;
+use tokio::sync::mpsc::{self, Receiver};
+use tokio::task::spawn_blocking;
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::ReceiverStream;
+
+use super::message::{INTERNAL_ERROR, INVALID_REQUEST, Message, SIZE_LIMIT, TOO_LARGE};
+use super::proxy::{Proxy, Sink};
+use super::{Guard, TOKEN_VARIABLE, headers, locked, random_id};
+
+/// Many clients never say that they are done, so past this many the session that has been idle longest is closed.
+const SESSION_LIMIT: usize = 32;
+
+/// The key of the stateless clients' session. No client can name it.
+const SHARED: &str = "\n";
+
+/// How long a stateless request may take to be answered with plain JSON, whose HTTP status can tell of an error.
+const PLAIN_ANSWER: Duration = Duration::from_secs(2);
+
+const HEADER_MISMATCH: i64 = -32020;
+
+struct Server {
+    guard: Arc<Guard>,
+    token: Option<String>,
+    sessions: Mutex<HashMap<String, (Arc<Proxy>, Instant)>>,
+}
+
+/// In the stateless revision, closing a request's stream cancels it.
+struct CancelOnDrop(Arc<Proxy>, Value);
+
+type Refusal = (StatusCode, Box<Message>);
+
+pub fn serve(guard: Arc<Guard>, address: &str) -> Result<()> {
+    let on_loopback = |port| SocketAddr::from(([127, 0, 0, 1], port));
+    let address = address
+        .trim_start_matches("localhost")
+        .trim_start_matches(':')
+        .parse()
+        .map(on_loopback)
+        .or_else(|_| address.parse());
+    let address: SocketAddr = address.ok().context("`--listen` takes a port, or an address such as 127.0.0.1:8000")?;
+    let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
+    if token.is_none() && !address.ip().is_loopback() {
+        bail!("set {TOKEN_VARIABLE} to the token that clients must send, or listen on loopback");
+    }
+    let server = Arc::new(Server { guard, token, sessions: Mutex::default() });
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let listener =
+            tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        eprintln!("callgate: serving {} at http://{}/mcp", server.guard.name, listener.local_addr()?);
+        let routes = axum::Router::new().route("/mcp", axum::routing::any(handle)).with_state(server);
+        Ok(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).await?)
+    })
+}
+
+async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
+    server.respond(request).await.unwrap_or_else(|(status, message)| plain(status, *message))
+}
+
+impl Server {
+    async fn respond(self: Arc<Self>, request: Request) -> Result<Response, Refusal> {
+        let (request, body) = request.into_parts();
+        self.admit(&request.headers)?;
+        let session = request.headers.get(headers::SESSION).and_then(|id| id.to_str().ok());
+        match (request.method, session) {
+            (Method::POST, _) => {
+                let body =
+                    to_bytes(body, SIZE_LIMIT).await.map_err(|_| refusal(StatusCode::PAYLOAD_TOO_LARGE, TOO_LARGE))?;
+                self.post(&request.headers, session, body).await
+            }
+            (Method::GET, Some(session)) => {
+                let (sink, messages) = channel();
+                self.session(session)?.state().standing = Some(sink);
+                Ok(stream(None, messages, None))
+            }
+            (Method::DELETE, Some(session)) => {
+                let proxy = self.session(session)?;
+                locked(&self.sessions).remove(session);
+                spawn_blocking(move || proxy.close());
+                Ok(StatusCode::OK.into_response())
+            }
+            _ => Err(refusal(StatusCode::METHOD_NOT_ALLOWED, "this method, without a session")),
+        }
+    }
+
+    fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let is_local = |value: &header::HeaderValue| {
+            let address = Uri::try_from(value.as_bytes()).unwrap_or_default();
+            let host = address.host().unwrap_or_default().trim_matches(['[', ']']);
+            host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        };
+        // A web page can reach loopback, under its own name too.
+        let names_elsewhere = self.token.is_none() && !headers.get(header::HOST).is_some_and(is_local);
+        if names_elsewhere || !headers.get_all(header::ORIGIN).iter().all(is_local) {
+            return Err(refusal(StatusCode::FORBIDDEN, "a request from another origin"));
+        }
+        let given = headers.get(header::AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
+        match self.token.as_ref().is_none_or(|token| given.ct_eq(format!("Bearer {token}").as_bytes()).into()) {
+            true => Ok(()),
+            false => Err(refusal(StatusCode::UNAUTHORIZED, "a request without the right bearer token")),
+        }
+    }
+
+    async fn post(&self, headers: &HeaderMap, session: Option<&str>, body: Bytes) -> Result<Response, Refusal> {
+        let message = Message::parse(body.into())
+            .map_err(|flaw| (StatusCode::BAD_REQUEST, Box::new(flaw.answers().swap_remove(0))))?;
+        if let Some(name) = headers::contradiction(headers, &message) {
+            let text = format!("callgate did not pass this on: the header {name} disagrees with the body.");
+            return Err((StatusCode::BAD_REQUEST, Message::error(&message.value["id"], HEADER_MISMATCH, &text).into()));
+        }
+        let (is_stateless, is_request) = (message.stated_version().is_some(), message.is_request());
+        let opened =
+            (message.method() == Some("initialize") && !is_stateless).then(random_id).transpose().map_err(failure)?;
+        let proxy = match (opened.as_deref(), session) {
+            _ if is_stateless => self.session(SHARED).or_else(|_| self.open(SHARED))?,
+            (Some(opened), _) => self.open(opened)?,
+            (None, Some(session)) => self.session(session)?,
+            // Without a session, its id could be any stateless client's.
+            (None, None) if !is_request => return Ok(StatusCode::ACCEPTED.into_response()),
+            (None, None) => {
+                return Err(refusal(StatusCode::BAD_REQUEST, "a request without a session; initialize first"));
+            }
+        };
+        let (sink, mut messages) = channel();
+        let (message, sink) =
+            if is_stateless && is_request { aliased(message, sink).map_err(failure)? } else { (message, sink) };
+        let cancel =
+            (is_stateless && is_request).then(|| CancelOnDrop(Arc::clone(&proxy), message.value["id"].clone()));
+        let accepted = spawn_blocking(move || proxy.accept(message, &sink));
+        if !is_request {
+            return accepted
+                .await
+                .map(|()| StatusCode::ACCEPTED.into_response())
+                .map_err(|error| failure(error.into()));
+        }
+        let first =
+            if is_stateless { tokio::time::timeout(PLAIN_ANSWER, messages.recv()).await.ok().flatten() } else { None };
+        let mut response = match first {
+            Some(answer) if answer.method().is_none() => plain(status_of(&answer), answer),
+            first => stream(first, messages, cancel),
+        };
+        response.headers_mut().extend(
+            opened.and_then(|id| Some((header::HeaderName::from_static(headers::SESSION), id.try_into().ok()?))),
+        );
+        Ok(response)
+    }
+
+    fn session(&self, id: &str) -> Result<Arc<Proxy>, Refusal> {
+        let mut sessions = locked(&self.sessions);
+        let live = sessions.get_mut(id).filter(|(proxy, _)| proxy.state().ended.is_none());
+        let (proxy, used) = live.ok_or_else(|| refusal(StatusCode::NOT_FOUND, "a session that has ended"))?;
+        *used = Instant::now();
+        Ok(Arc::clone(proxy))
+    }
+
+    fn open(&self, id: &str) -> Result<Arc<Proxy>, Refusal> {
+        let mut sessions = locked(&self.sessions);
+        sessions.retain(|_, (proxy, _)| proxy.state().ended.is_none());
+        if sessions.len() >= SESSION_LIMIT {
+            let idle = sessions.iter().filter(|(_, (proxy, _))| proxy.state().flights.is_empty());
+            let oldest = idle.min_by_key(|(_, (_, used))| *used).map(|(id, _)| id.clone());
+            let oldest = oldest.and_then(|id| sessions.remove(&id));
+            let (proxy, _) =
+                oldest.ok_or_else(|| refusal(StatusCode::SERVICE_UNAVAILABLE, "more sessions while all are busy"))?;
+            spawn_blocking(move || proxy.close());
+        }
+        let proxy = Proxy::start(Arc::clone(&self.guard)).map_err(failure)?;
+        sessions.insert(id.to_owned(), (Arc::clone(&proxy), Instant::now()));
+        Ok(proxy)
+    }
+}
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        let (proxy, id) = (Arc::clone(&self.0), self.1.take());
+        if proxy.state().flights.contains_key(&id.to_string()) {
+            spawn_blocking(move || {
+                proxy.accept(Message::cancellation(&id, "the client closed the stream"), &channel().0)
+            });
+        }
+    }
+}
+
+/// Stateless clients choose the same ids and progress tokens, so each request gets random ones on its way to the
+/// server, and its own again on the way back.
+fn aliased(message: Message, sink: Sink) -> Result<(Message, Sink)> {
+    let (mut value, mut originals) = (message.value, Vec::new());
+    for pointer in ["/id", "/params/_meta/progressToken"] {
+        if let Some(original) = value.pointer_mut(pointer) {
+            let alias = Value::from(random_id()?);
+            originals.push((alias.to_string(), std::mem::replace(original, alias).to_string()));
+        }
+    }
+    let restore = move |mut message: Message| {
+        let text = String::from_utf8_lossy(&message.bytes).into_owned();
+        message.bytes =
+            originals.iter().fold(text, |text, (alias, original)| text.replace(alias, original)).into_bytes();
+        sink(message);
+    };
+    Ok((value.into(), Arc::new(restore)))
+}
+
+fn channel() -> (Sink, Receiver<Message>) {
+    let (sender, receiver) = mpsc::channel(256);
+    (Arc::new(move |message| _ = sender.blocking_send(message)), receiver)
+}
+
+fn stream(first: Option<Message>, rest: Receiver<Message>, cancel: Option<CancelOnDrop>) -> Response {
+    let events = tokio_stream::iter(first).chain(ReceiverStream::new(rest)).map(move |message| {
+        let _held = &cancel;
+        Ok::<_, Infallible>(
+            Event::default().event("message").data(String::from_utf8_lossy(message.bytes.trim_ascii_end())),
+        )
+    });
+    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+}
+
+fn plain(status: StatusCode, message: Message) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], message.bytes).into_response()
+}
+
+fn status_of(answer: &Message) -> StatusCode {
+    match answer.value["error"]["code"].as_i64() {
+        Some(-32022..=HEADER_MISMATCH) => StatusCode::BAD_REQUEST,
+        Some(-32601) => StatusCode::NOT_FOUND,
+        _ => StatusCode::OK,
+    }
+}
+
+fn refusal(status: StatusCode, what: &str) -> Refusal {
+    (status, Message::error(&Value::Null, INVALID_REQUEST, &format!("callgate does not accept {what}.")).into())
+}
+
+fn failure(error: anyhow::Error) -> Refusal {
+    (StatusCode::BAD_GATEWAY, Message::error(&Value::Null, INTERNAL_ERROR, &format!("callgate: {error}")).into())
+}
