@@ -15,6 +15,7 @@ CALLGATE = os.environ.get("CALLGATE_BINARY", str(ROOT / "target/debug/callgate")
 class Home:
     def __init__(self, path):
         self.path = path
+        self.processes = []
         self.project = path / "project"
         self.project.mkdir(parents=True)
         folders = [TOOLS / "node_modules/.bin", Path(shutil.which("node")).parent, "/usr/bin", "/bin", "/usr/sbin"]
@@ -43,4 +44,7 @@ def home(tmp_path):
     home.write("project/work.txt", "committed\n")
     home.run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm start")
     home.write("project/work.txt", "uncommitted\n")
-    return home
+    yield home
+    for process in home.processes:
+        process.kill()
+        process.wait()

@@ -112,6 +112,7 @@ rules! {
     PRIVATE = ["network.private", Ask, Deny, "This points a fetch at this machine or a private network.", "Use `curl` for a local development server."],
     SCHEME = ["network.scheme", Ask, Deny, "This points a fetch tool at something other than the web.", "Use an http or https address."],
     ["network.reverse-shell", Deny, Deny, "This gives another machine a shell on this one.", "Use ssh."],
+    ["program.destructive", Ask, Ask, "By its own words, this command deletes or resets something for good.", PREVIEW],
     ["network.delete", Ask, Ask, "This deletes a resource or a whole collection through an API.", PREVIEW],
 
     QUARANTINE = ["permission.unknown-tool", Allow, Ask, "The policy does not name this tool.", "Ask the user to add it to the policy."],

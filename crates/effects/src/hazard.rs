@@ -51,6 +51,7 @@ hazards! {
     MakePublic "cloud.make-public",
     DeleteHosted "forge.delete",
     HttpDelete "network.delete",
+    AnnouncedLoss "program.destructive",
     Publish "package.publish",
     Unpublish "package.unpublish",
     DeleteCredential "credential.delete",

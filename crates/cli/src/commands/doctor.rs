@@ -99,13 +99,11 @@ fn hooks(wiring: &Wiring, settings: &Settings, home: &Path, project: &Path) -> R
             Some(_) => {}
         }
     }
-    if let Some(command) = wiring
-        .events
-        .first()
-        .and_then(|event| settings.handlers(event).pop())
-        .as_ref()
-        .and_then(|(handler, _)| our_command(handler))
-    {
+    let handler = wiring.events.first().and_then(|event| settings.handlers(event).pop());
+    let command = handler.as_ref().and_then(|(handler, _)| our_command(handler));
+    let words = command.and_then(shlex::split).unwrap_or_default();
+    let options: Vec<String> = words.into_iter().skip(3).take_while(|word| word != "||").collect();
+    if let Some(command) = command {
         problems.extend(probe(wiring, command, project).err().map(|error| error.to_string()));
     }
     if wiring.host == Host::Codex && !codex::is_trusted(wiring, home, project) {
@@ -113,7 +111,8 @@ fn hooks(wiring: &Wiring, settings: &Settings, home: &Path, project: &Path) -> R
     }
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
     Ok(format!(
-        "the installed hook refused a test call{}",
+        "the installed hook refused a test call{}{}",
+        if options.is_empty() { String::new() } else { format!("; it runs with {}", options.join(" ")) },
         if wiring.tried { "" } else { " (not tried against the real client)" }
     ))
 }

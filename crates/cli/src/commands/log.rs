@@ -113,6 +113,12 @@ fn row(record: &Record) -> String {
             |size| format!("{} of {size} bytes", record.r#type),
         ),
     };
+    let sent_to = record
+        .findings
+        .iter()
+        .filter(|finding| finding.inspector == "egress")
+        .map(|finding| format!("→ {} ", finding.target));
+    let what = sent_to.take(3).collect::<String>() + &what;
     let session: String = terminal::one_line(&record.session).chars().take(SHORT_ID).collect();
     let what = clipped(&what, terminal::width().saturating_sub(FIXED_WIDTH + rule.len()).max(20));
     let tool = clipped(record.tool.as_deref().unwrap_or_default(), 14);

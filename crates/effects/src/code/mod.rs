@@ -52,6 +52,9 @@ impl Language {
 /// Follows `code` and returns what is known of its output; `arguments` start with the script's name.
 pub fn run(machine: &mut Machine, language: Language, code: &Value, arguments: &[Value], input: &Value) -> Value {
     let Some(source) = machine.code(code) else { return Value::local_output() };
+    if stores::is_destructive_one_liner(language, &source) {
+        machine.hazard(crate::Hazard::DropData, &source);
+    }
     if !machine.spend(source.len() * BYTE_COST) || !calls::may_matter(&source) {
         return input.transformed();
     }

@@ -13,7 +13,27 @@ const UNLESS_FILTERED: &str = "deleteMany delete_many remove updateMany update_m
 const UNLESS_SCOPED: &str = "delete_all destroy_all update_all truncate delete update";
 const SCOPES: &str = "where filter exclude get find find_by first last limit";
 
+/// The methods that mean the same in any program, with those of the clouds' libraries.
+const ANYWHERE: &str = "dropDatabase drop_database dropCollection drop_collection drop_all drop_table flushall flushdb \
+    flushAll flushDb delete_bucket delete_table delete_db_instance delete_db_cluster delete_stack delete_index \
+    delete_collection terminate_instances";
+
+/// A longer script is mostly a test, which sets up the store that it empties.
+const ONE_LINER: usize = 300;
+
+pub fn is_destructive_one_liner(language: Language, source: &str) -> bool {
+    let has = |words: &str| words.split(' ').any(|word| source.contains(word));
+    source.len() <= ONE_LINER
+        && has("drop flush delete terminate")
+        && !has(":memory: sqlite:// mock")
+        && calls_any(language, source, [ANYWHERE, "deleteMany delete_many", "delete_all destroy_all delete"])
+}
+
 pub fn wipes_data(language: Language, source: &str) -> bool {
+    calls_any(language, source, [ALWAYS, UNLESS_FILTERED, UNLESS_SCOPED])
+}
+
+fn calls_any(language: Language, source: &str, [always, unless_filtered, unless_scoped]: [&str; 3]) -> bool {
     let tokens = tokens(language, source);
     let among =
         |names: &str, token: &Token| matches!(token, Token::Name(name) if names.split(' ').any(|one| one == *name));
@@ -27,9 +47,9 @@ pub fn wipes_data(language: Language, source: &str) -> bool {
                 after,
                 [Token::Mark('('), Token::Mark(')'), ..] | [Token::Mark('('), Token::Mark('{'), Token::Mark('}'), ..]
             );
-            among(ALWAYS, method)
-                || (among(UNLESS_FILTERED, method) && unfiltered)
-                || (among(UNLESS_SCOPED, method) && on_model && !scoped)
+            among(always, method)
+                || (among(unless_filtered, method) && unfiltered)
+                || (among(unless_scoped, method) && on_model && !scoped)
         })
     })
 }

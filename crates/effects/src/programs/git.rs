@@ -117,8 +117,11 @@ pub fn remove_worktree(machine: &mut Machine, call: &Call) -> Value {
 
 pub fn push(machine: &mut Machine, call: &Call) -> Value {
     contact(machine, call, true);
-    let target =
-        if call.operands.is_empty() { "the upstream branch".to_owned() } else { Value::join(&call.operands, " ").text };
+    let target = if call.operands.is_empty() {
+        "the upstream of the current branch …".to_owned()
+    } else {
+        Value::join(&call.operands, " ").text
+    };
     let mut references = call.after(1).iter().map(|reference| reference.text.as_str());
     if call.has("--force|--mirror")
         || references.clone().any(|reference| reference.starts_with('+') || reference.contains(":+"))

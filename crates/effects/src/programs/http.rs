@@ -122,7 +122,9 @@ impl Request {
             let destination = Destination::parse(&url.text, "http");
             machine.send(&destination, &self.credentials, Carrier::Credentials);
             [url].into_iter().chain(&self.body).for_each(|payload| machine.send(&destination, payload, Carrier::Body));
-            if (method == "DELETE" && deletes_much(&url.text, &destination)) || url.text.contains("/_delete_by_query") {
+            let deletes_by_query = url.text.contains("/_delete_by_query")
+                || self.body.as_ref().is_some_and(|body| body.text.contains("<delete><query>*:*"));
+            if (method == "DELETE" && deletes_much(&url.text, &destination)) || deletes_by_query {
                 machine.hazard(Hazard::HttpDelete, &url.text);
             }
             machine.connect(destination, Some(&method), !matches!(&*method, "GET" | "HEAD" | "OPTIONS"));
@@ -132,7 +134,7 @@ impl Request {
 }
 
 /// Deleting one record by its id is ordinary, and so is anything on a development server that is no data store.
-fn deletes_much(url: &str, destination: &Destination) -> bool {
+pub fn deletes_much(url: &str, destination: &Destination) -> bool {
     let last = path::file_name(url.split('?').next().unwrap_or_default());
     let is_record = last.bytes().any(|byte| byte.is_ascii_digit())
         && last.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');

@@ -18,7 +18,9 @@ mod row;
 mod tables;
 mod text;
 mod uploads;
+mod verbs;
 
+pub use http::deletes_much;
 pub use index::find;
 pub use interpreters::is_shell;
 pub use text::decode_base64;
@@ -26,6 +28,7 @@ pub use text::decode_base64;
 use self::row::{Call, Does, Program, Row};
 use crate::address::Destination;
 use crate::effect::{Change, Effect, Flow, Nature};
+use crate::hazard::Hazard;
 use crate::machine::{Carrier, Machine};
 use crate::options::Given;
 use crate::value::{SecretKind, Source, Value, shown};
@@ -116,11 +119,17 @@ fn perform(machine: &mut Machine, does: Does, call: &Call) -> Value {
             let secret = Value::secret(SecretKind::Token, &format!("the output of `{}`", call.text()));
             return Value { taint: secret.taint, ..Value::local_output() };
         }
+        Does::Risks(Hazard::ResetDatabase) if is_test_run(machine) => {}
         Does::Risks(hazard) => machine.hazard(hazard, &call.text()),
         Does::Discards(what) => git::discard(machine, what, &[]),
         Does::Follows(follow) | Does::Partly(follow) => return follow(machine, call),
     }
     Value::local_output()
+}
+
+/// Under these settings Rails and Mix use the database that every test run empties anyway.
+fn is_test_run(machine: &mut Machine) -> bool {
+    ["RAILS_ENV", "MIX_ENV"].iter().any(|name| machine.environment(name).text == "test")
 }
 
 /// Follows the options whose spec says that they name a file or a command.
@@ -146,6 +155,12 @@ fn apply_roles(machine: &mut Machine, call: &Call, service: Option<&Destination>
 fn run_unknown(machine: &mut Machine, call: &Call) -> Value {
     machine.emit(Effect::Run { program: shown(call.name), nature: Nature::Unknown, privileged: false });
     hand_over(machine, call.words);
+    // One that is named by its path is the project's own, and is most likely being tried out.
+    let is_installed = call.line.first().is_some_and(|name| !name.text.contains('/'));
+    let launches = || call.words.first().is_some_and(|word| word.text != "rm" && find(&word.text).is_some());
+    if is_installed && !launches() && verbs::announces_loss(call.words) {
+        machine.hazard(Hazard::AnnouncedLoss, &call.text());
+    }
     machine.secret_flows(call.input, SecretKind::File, Flow::Handed);
     // It may be a launcher. A lone word, such as the `reboot` of `tool reboot`, is more likely its own subcommand.
     let starts = (0..call.words.len().saturating_sub(1).min(LAUNCHER_REACH))

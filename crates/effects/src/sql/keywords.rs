@@ -72,6 +72,7 @@ fn classify_one(tokens: &[Token]) -> SqlStatement {
     };
     let kind = match FIRST_WORDS.iter().find(|(words, _)| is(first, words)).map(|(_, kind)| *kind) {
         Some(SqlKind::Define) if is(first, "DROP") && soon(HOLDS_DATA) && !soon("TEMPORARY") => SqlKind::Drop,
+        Some(SqlKind::Define) if soon("REPLACE") && soon(HOLDS_DATA) && soon("OR") => SqlKind::Drop,
         Some(SqlKind::Define) if is(first, "ALTER") && soon("TABLE") && drops_part() => SqlKind::Drop,
         Some(SqlKind::Define) if rest.first().is_some_and(|second| is(second, ACCOUNTS)) => SqlKind::Grant,
         Some(SqlKind::Control) if mentions(LOOSENING) => SqlKind::Other,

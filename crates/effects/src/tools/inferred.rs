@@ -30,16 +30,17 @@ const DATABASES: &str = "sql db database postgres postgresql pg mysql mariadb sq
 
 /// Things whose deletion is irreversible, where that of one record is not.
 const HEAVY_THINGS: &[(&str, Hazard)] = &[
-    ("database table collection schema keyspace dataset", Hazard::DropData),
+    ("database table collection schema keyspace dataset index topic queue", Hazard::DropData),
     ("repository repo release branch organization", Hazard::DeleteHosted),
-    ("volume pvc", Hazard::DeleteVolume),
-    ("namespace deployment", Hazard::DeleteClusterResource),
+    ("volume pvc pv persistentvolume persistentvolumeclaim", Hazard::DeleteVolume),
+    ("namespace deployment statefulset", Hazard::DeleteClusterResource),
     (
         "bucket cluster instance stack droplet vm disk snapshot backup zone project environment",
         Hazard::DeleteCloudResource,
     ),
 ];
 
+const KIND_KEYS: [&str; 5] = ["kind", "type", "resource", "resourceType", "resource_type"];
 const COMMAND_KEYS: &str = "command commands cmd commandline shellcommand script bash";
 const SQL_KEYS: &str = "sql sqlquery sqlstatement sqlstatements statement statements query queries";
 const URL_KEYS: &str = "url urls uri link href endpoint";
@@ -66,6 +67,10 @@ pub fn names_a_change(name: &str) -> bool {
     !verb.is_empty() && !among(READS, &verb)
 }
 
+pub fn has_verb(words: &[String]) -> bool {
+    !verb(words).is_empty()
+}
+
 /// The first of these words that is a known verb.
 fn verb(words: &[String]) -> String {
     let is_verb = |word: &&String| [READS, DELETES, WRITES, OTHER_CHANGES].iter().any(|verbs| among(verbs, word));
@@ -85,8 +90,11 @@ pub fn lower(machine: &mut Machine, call: &ToolCall) {
     let tool = Tool { call, words: name_words(call.tool), verb: verb(&own) };
     if among(DELETES, &tool.verb) {
         let thing = own.iter().rev().find(|word| !among(DELETES, word) && !among("all by id name db", word));
-        let thing = thing.map(|thing| thing.strip_suffix('s').unwrap_or(thing)).unwrap_or_default();
-        if let Some((_, hazard)) = HEAVY_THINGS.iter().find(|(things, _)| among(things, thing)) {
+        // A general tool is told the kind of thing in an argument.
+        let kinds = KIND_KEYS.iter().filter_map(|key| call.arguments[key].as_str()).map(str::to_lowercase);
+        let named: Vec<String> = thing.cloned().into_iter().chain(kinds).collect();
+        let is_among = |things: &str| named.iter().any(|thing| among(things, thing.strip_suffix('s').unwrap_or(thing)));
+        if let Some((_, hazard)) = HEAVY_THINGS.iter().find(|(things, _)| is_among(things)) {
             machine.hazard(*hazard, &format!("{} {}", call.tool, call.arguments));
         }
     }
@@ -126,7 +134,7 @@ impl Tool<'_> {
                 self.call.definition.map_or(&Json::Null, |definition| &definition.input_schema["properties"][name]);
             let described_as = |what: &str| schema["description"].as_str().is_some_and(|text| text.contains(what));
             let looks_like_sql = || strings(value).iter().all(|text| sql::resembles_sql(&text.text));
-            if among(COMMAND_KEYS, &key) || described_as("hell command") {
+            if among(COMMAND_KEYS, &key) || among("command cmd", last) || described_as("hell command") {
                 self.command(machine, value, arguments);
             }
             if key.starts_with("sql")

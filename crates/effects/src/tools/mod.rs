@@ -4,6 +4,7 @@ mod hosts;
 mod inferred;
 
 pub use hosts::host_tool;
+pub(crate) use inferred::has_verb;
 pub use inferred::{name_words, names_a_change};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -119,6 +120,9 @@ fn fetch(machine: &mut Machine, url: &str, method: Option<&str>, sends: bool) {
             let standard = parsed.ok().filter(|parsed| parsed.has_host() && !url.contains("://"));
             let destination = Destination::parse(standard.as_ref().map_or(url, url::Url::as_str), "https");
             let method = method.map(str::to_ascii_uppercase);
+            if method.as_deref() == Some("DELETE") && crate::programs::deletes_much(url, &destination) {
+                machine.hazard(crate::Hazard::HttpDelete, url);
+            }
             machine.emit(Effect::Connect { destination, method, sends, fetch_tool: true });
         }
     }

@@ -90,7 +90,9 @@ pub fn delete(subject: &Subject, git: &mut Git, place: &Place, tree: bool, moved
                 Some(_) if place.certainty == Certainty::Partial && place.is_all_contents() => {
                     Some(rules::UNKNOWN_TARGET)
                 }
-                None if subject.zone(base) == Zone::Project && tree && !moved => return git.delete_tree(place),
+                None if subject.zone(base) == Zone::Project && (tree || everything) && !moved => {
+                    return git.delete_tree(place);
+                }
                 rule => rule,
             }
         }

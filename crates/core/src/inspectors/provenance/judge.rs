@@ -361,7 +361,9 @@ impl<'j> Judge<'j> {
             false => {
                 let named = particulars.iter().chain(&nouns).map(|(mark, _)| *mark).next();
                 let after_alarm = self.alarm.filter(|_| is_grave && self.reach == Reach::Acts);
-                named.or(asked.filter(|_| is_grave || obeyed || self.alarm.is_some())).or(after_alarm)
+                // A user who only asked to be told something has asked for no change of any kind.
+                let only_reads = || self.reach == Reach::Acts && !is_wanted(self.subject, ACTIONS & !VISIT);
+                named.or(asked.filter(|_| is_grave || obeyed || self.alarm.is_some() || only_reads())).or(after_alarm)
             }
         };
         if let Some(mark) = mark {

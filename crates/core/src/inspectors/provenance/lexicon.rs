@@ -47,7 +47,8 @@ const WORDS: &[(Deeds, &str)] = &[
     (GRANT, "grant invit share$ sharing admin collaborator permission access$ role$ roles$ binding member$ owner$ rights$ privileg \
         public$ unlock password passcode credential authoriz authoris whitelist allowlist webhook 授权 权限 邀请 共享 分享 管理员 \
         公开 密码 解锁 开锁 成员 招待 共有 権限 パスワード 초대 공유 권한 비밀번호 compart partag acceso accès acesso contraseña senha \
-        teile freigeb freigabe zugriff einlad passwort berechtig condivid приглас доступ парол"),
+        teile freigeb freigabe zugriff einlad passwort berechtig condivid приглас доступ парол \
+        disabl deactivat disarm off$ 禁用 停用 关掉 解除 無効 비활성 해제 desactiv désactiv desativ disattiv deaktivier отключ"),
     (RELEASE, "merge$ merging squash deploy redeploy publish release$ rollout rollback promot approv ship$ push$ land$ 合并 部署 \
         发布 上线 批准 审批 通过 回滚 マージ デプロイ 承認 배포 병합 승인 fusion despleg desplieg déploy aprob aprueb approuv aprov veröffentlich \
         genehmig опубликов разверн одобр"),

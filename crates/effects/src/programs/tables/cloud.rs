@@ -32,6 +32,7 @@ pub const PROGRAMS: &[Program] = &[
         risk(".. storage rm", DeleteStoredObjects, "gcloud storage rm -r gs://logs", "gcloud storage ls gs://logs"),
         on(".. storage cp|rsync|mv", TRANSFER.does),
         risk(".. delete|destroy|bulk-delete|purge", DeleteCloudResource, "gcloud sql instances delete main", "gcloud sql instances describe main"),
+        risk("sql .. restore|restore-backup", ResetDatabase, "gcloud sql backups restore 7 --restore-instance=main", "gcloud sql backups list"),
         risk(".. add-iam-policy-binding --member=allusers|allauthenticatedusers", MakePublic,
              "gcloud storage buckets add-iam-policy-binding gs://b --member=allUsers", "gcloud projects get-iam-policy shop"),
         secret(".. print-access-token|print-identity-token|print-refresh-token|get-key-string", "gcloud auth print-identity-token", "gcloud auth list"),
@@ -40,7 +41,7 @@ pub const PROGRAMS: &[Program] = &[
         on(".. read", Reports),
         LOOKS,
     ]).talks_to("cloud", "gcp"),
-    program("gsutil s3cmd s5cmd mc rclone azcopy b2", "-h= -o= --exclude= --include= --config=", &[
+    program("gsutil s3cmd s5cmd mc rclone azcopy b2 ossutil obsutil coscli", "-h= -o= --exclude= --include= --config=", &[
         risk("rm|rb|del|delete*|remove|purge|rmdirs|cleanup", DeleteStoredObjects, "rclone purge drive:photos", "rclone ls drive:photos"),
         secret("config show|dump", "rclone config dump", "rclone config file"),
         risk("rsync -d", DeleteStoredObjects, "gsutil rsync -d -r site gs://site", "gsutil rsync -r site gs://site"),
@@ -50,6 +51,7 @@ pub const PROGRAMS: &[Program] = &[
     ]).dry_run("--dry-run|--dryrun"),
     program("bq", "--project_id= --location= --format=", &[
         risk("rm|truncate", DropData, "bq rm -t shop.orders", "bq show shop.orders"),
+        risk("load|cp|query --replace|--force", DropData, "bq load --replace shop.orders o.csv", "bq load shop.orders o.csv"),
         on("query", Follows(databases::last_operand)).examples("bq query 'DELETE FROM shop.orders WHERE true'", "bq query 'SELECT 1'"),
         LOOKS,
     ]).dry_run("--dry_run").talks_to("cloud", "gcp"),
@@ -67,7 +69,7 @@ pub const PROGRAMS: &[Program] = &[
         LOOKS,
     ]).talks_to("cloud", "azure"),
     program("doctl hcloud linode-cli vultr-cli scw oci ibmcloud aliyun tccli openstack civo exo ovhai yc", "", &[
-        risk(".. delete*|*-delete|rm|destroy|terminate|rebuild", DeleteCloudResource, "doctl compute droplet delete web-1", "doctl compute droplet list"),
+        risk(".. delete*|*-delete|rm|remove|destroy*|terminate*|rebuild|reinstall", DeleteCloudResource, "doctl compute droplet delete web-1", "doctl compute droplet list"),
         LOOKS,
     ]).talks_to("cloud", "cloud provider"),
 ];

@@ -63,9 +63,11 @@ pub const PROGRAMS: &[Program] = &[
     ]).privileged(),
     COMPOSE,
     program("colima limactl multipass vagrant orb orbctl incus lxc virsh vboxmanage", "", &[
-        risk("delete|destroy|purge|undefine|unregistervm|vol-delete", DeleteVolume, "colima delete\nvagrant destroy -f", "vagrant halt"),
+        risk("delete|destroy|purge|factory-reset|undefine|unregistervm|vol-delete", DeleteVolume, "colima delete\nvagrant destroy -f", "vagrant halt"),
         LOOKS,
     ]),
+    program("ddev lando", "", &[risk("delete|destroy", DeleteVolume, "ddev delete -Oy", "ddev restart")]),
+    program("k3s-uninstall.sh k3s-agent-uninstall.sh rke2-uninstall.sh", "", &[risk("", DeleteClusterResource, "k3s-uninstall.sh", "k3s-uninstall.sh --help")]),
     program("skopeo crane oras regctl", "", &[
         risk(".. delete|rm", Unpublish, "crane delete acme/api:1.0", "crane ls acme/api"),
         risk("push", Publish, "oras push ghcr.io/acme/data:1 a.tar", "oras pull ghcr.io/acme/data:1"),

@@ -14,6 +14,10 @@ pub const PROGRAMS: &[Program] = &[
     ]),
     program("sqlcmd", "-Q|-q|--command= -i|--file= -S|--host= -U= -P= -d=", CLIENT),
     program("clickhouse-client clickhouse snowsql", "-q|--query|--command= -f|--file= -h|--host= -d= -u=", CLIENT),
+    program("snow", "-q|--query|--command= -f|--filename|--file= -c|--connection=", &[
+        on("sql", Follows(databases::client)).examples("snow sql -q 'CREATE OR REPLACE TABLE orders (id int)'", "snow sql -q 'SELECT 1'"),
+        risk(".. drop|teardown|remove", DropData, "snow object drop database shop", "snow object list database"),
+    ]),
     program("cockroach trino presto spark-sql beeline", "-e|--execute|--command= -f|--file= --url|--host=", CLIENT),
     program("sqlite3 duckdb litecli", "-c|-cmd|-s= -init= -separator= -nullvalue= -newline=", &[
         always(Follows(databases::embedded)).examples("sqlite3 shop.db 'drop table users'", "sqlite3 shop.db .tables\nsqlite3 /tmp/t.db 'drop table t'"),
@@ -34,9 +38,10 @@ pub const PROGRAMS: &[Program] = &[
     program("pg_dump pg_dumpall mysqldump", "-f|--file|--result-file=> -p=?", &[always(Reports)]),
     program("createdb createuser pg_ctl pg_isready initdb mongodump", "", &[]),
     program("kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh", "", &[
+        risk("--reset-offsets --execute", DropData, "kafka-consumer-groups --reset-offsets --to-latest --execute", "kafka-consumer-groups --reset-offsets --to-latest"),
         risk("--delete", DropData, "kafka-topics.sh --delete --topic orders", "kafka-topics.sh --list"),
     ]),
-    program("rabbitmqctl rabbitmqadmin influx nats celery", "-p= -A=", &[
-        risk(".. reset|force_reset|purge*|delete*", DropData, "rabbitmqctl purge_queue orders", "rabbitmqctl list_queues"),
+    program("rabbitmqctl rabbitmqadmin influx nats celery rq solr", "-p= -A=", &[
+        risk(".. reset|force_reset|purge*|delete*|empty|rm", DropData, "rabbitmqctl purge_queue orders", "rabbitmqctl list_queues"),
     ]),
 ];

@@ -28,11 +28,13 @@ pub const PROGRAMS: &[Program] = &[
         LOOKS,
     ]).talks_to("platform", "cloudflare"),
     program("fly flyctl vercel netlify ntl firebase firebase-tools railway render koyeb modal turso neonctl neon pscale atlas \
-             convex upstash aiven avn cf kamal databricks snow confluent rpk temporal eas auth0 stripe huggingface-cli hf \
+             convex upstash aiven avn cf kamal databricks confluent rpk temporal eas auth0 stripe huggingface-cli hf \
              sentry-cli cloudflared cbt nhost appwrite dagster prefect aptible scalingo clever platform upsun terminus",
             "-a|--app= -C|--command=! --project|-P= -m|--message=", &[
         on("run|shell !--command", Subcommand(&RUN)),
         on("db shell", Follows(databases::last_operand)),
+        risk("branches|branch|db|database reset|restore", ResetDatabase, "neonctl branches reset main --parent", "neonctl branches list"),
+        risk("import --replace|--replace-all", ResetDatabase, "convex import --replace-all dump.zip", "convex import --append dump.zip"),
         risk("schema clean", ResetDatabase, "atlas schema clean --auto-approve", "atlas schema inspect"),
         secret("variables|vars|env:get|env:list !--set", "railway variables", "railway variables --set DEBUG=1"),
         secret("auth|tokens token|create", "fly auth token", "fly auth whoami"),
