@@ -1,4 +1,4 @@
-"""Times the release binary beside `/bin/true` and cc-safety-net. Run it through `scripts/bench`.
+"""Times the release binary beside `/bin/true` and its peers. Run it through `scripts/bench`.
 
 Each hook call is a new process with an event that the session has not seen, and the programs take turns, so that all
 meet the same machine. Nothing in an event is run.
@@ -17,6 +17,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+import proxies
 
 ROOT = Path(__file__).resolve().parents[1]
 CALLGATE = str(ROOT / "target/release/callgate")
@@ -170,8 +172,13 @@ def long_session(home: Home, commands: list[str], paths: list[Path]) -> None:
     report("`log verify`", f"{log / MB / home.seconds([CALLGATE, 'log', 'verify']):.0f} MB/s")
 
 
+def mcp(home: Home, _commands: list[str], _paths: list[Path]) -> None:
+    for name, figure in proxies.measure(CALLGATE, ROOT / "target/peers/bin", home.path):
+        report(name, figure)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (hooks, in_process, large_inputs, long_session)}
+    parts = {part.__name__: part for part in (hooks, in_process, large_inputs, long_session, mcp)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="a part to run; all unless given")
     parser.add_argument("--commands", type=Path, help="shell commands, one JSON string a line")

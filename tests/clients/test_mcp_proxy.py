@@ -1,5 +1,6 @@
 """The proxy in front of a stub server. The stub runs none of the commands that it is sent."""
 
+import base64
 import json
 import re
 import subprocess
@@ -292,7 +293,7 @@ def test_a_remote_server_gets_its_header_from_the_environment(home):
 
 SETTINGS = {
     ".claude.json": '{"projects": {"/p": {"mcpServers": {"a": {"command": "srv", "args": ["-x"]}}}}}',
-    ".codex/config.toml": '# mine\n[mcp_servers.a]\ncommand = "srv" # why\nargs = ["-x"]\n',
+    ".codex/config.toml": '\ufeff[mcp_servers.a]\r\ncommand = "srv" # why\r\nargs = ["-x"]\r\n',
     ".config/Claude/claude_desktop_config.json": '{"mcpServers": {"a": {"command": "srv", "args": ["-x"]}}}',
     ".config/Code/User/mcp.json": '{\n  // mine\n  "servers": {"a": {"command": "srv", "args": ["-x"]}}\n}',
     ".cursor/mcp.json": '{"mcpServers": {"a": {"command": "srv", "args": ["-x"]}, "b": {"url": "https://b.example"}}}',
@@ -307,6 +308,44 @@ def test_install_wraps_each_clients_servers_and_uninstall_restores_them(home):
     home.callgate("install", "--mcp", "--preset", "strict")
     for name in SETTINGS:
         wrapped = "".join((home.path / name).read_text().split())
-        assert '["mcp","--name","a","--preset","strict","--","srv","-x"]' in wrapped and CALLGATE in wrapped
+        assert (
+            '["mcp","--installed","--name","a","--preset","strict","--","srv","-x"]' in wrapped and CALLGATE in wrapped
+        )
     home.callgate("uninstall")
-    assert {name: (home.path / name).read_text() for name in SETTINGS} == SETTINGS
+    assert {name: (home.path / name).read_bytes().decode() for name in SETTINGS} == SETTINGS
+
+
+def test_a_wrapper_of_the_users_own_and_comments_among_arguments_stay(home):
+    own = '{"mcpServers": {"db": {"command": "callgate", "args": ["mcp", "--name", "db", "--role", "r", "--", "s"]}}}'
+    home.write(".cursor/mcp.json", own)
+    home.write(".codex/config.toml", '[mcp_servers.a]\ncommand = "srv"\nargs = [\n  "-x", # keep\n  # "-y",\n]\n')
+    for command in [["install", "--mcp"], ["uninstall"]]:
+        home.callgate(*command)
+        assert (home.path / ".cursor/mcp.json").read_text() == own
+        assert '"-x", # keep\n  # "-y",' in (home.path / ".codex/config.toml").read_text()
+
+
+def test_a_log_line_or_anothers_broken_answer_fails_no_call(home):
+    wire = Wire(home)
+    slow = wire.send("tools/call", name="echo", arguments={"seconds": 1})
+    wire.send("tools/call", name="print", arguments={"line": 'Got {"jsonrpc":"2.0","id":1}'})
+    assert "not valid" in wire.call("print", {"line": '{"jsonrpc":"2.0","id":3,"result":NaN}'})["message"]
+    answer = wire.read()
+    assert (answer["id"], text(answer["result"])) == (slow, "done")
+
+
+def test_text_in_a_blob_is_masked(home):
+    blob = base64.b64encode(f"key {TOKEN}".encode()).decode()
+    result = Wire(home).request("resources/read", uri="a://b", echo={"contents": [{"blob": blob}]})
+    assert base64.b64decode(result["contents"][0]["blob"]).startswith(b"key [masked:github-token")
+
+
+def test_a_server_that_stops_reading_is_ended(home):
+    wire = Wire(home, "--timeout", "1s", server=["--", "sleep", "600"])
+    assert "callgate:" in wire.request("ping", filler="x" * 200_000)["message"]
+    assert wire.process.wait(timeout=30) == 2
+
+
+def test_a_stateless_request_keeps_its_bytes_but_for_the_id(home):
+    post(listening(home, "--", *stub(home)), stateless_call(n=10**30))
+    assert f'"n": {10**30}' in received(home)

@@ -90,7 +90,7 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<McpCommand>,
         #[command(flatten)]
-        proxy: McpProxy,
+        proxy: Box<McpProxy>,
     },
     /// Read or verify the audit log
     #[command(args_conflicts_with_subcommands = true)]
@@ -196,6 +196,9 @@ pub struct McpProxy {
     /// The client's role in the policy
     #[arg(long)]
     pub role: Option<String>,
+    /// Marks a command line that `install --mcp` wrote, and `uninstall` may undo
+    #[arg(long, hide = true)]
+    pub installed: bool,
     #[command(flatten)]
     pub server: McpServer,
     #[command(flatten)]

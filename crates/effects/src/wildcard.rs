@@ -23,6 +23,14 @@ pub fn matches(pattern: &str, text: &str) -> bool {
         let mut skipped = from.chars();
         skipped.next();
         (pattern, text) = (after_star, skipped.as_str());
+        match pattern.as_bytes().first() {
+            None => return true,
+            Some(literal) if literal.is_ascii() && !b"*?[".contains(literal) => {
+                let Some(next) = memchr::memchr(*literal, text.as_bytes()) else { return false };
+                text = &text[next..];
+            }
+            Some(_) => {}
+        }
         retry = Some((pattern, text));
     }
 }
@@ -56,6 +64,11 @@ pub fn matches_path(pattern: &str, path: &str) -> bool {
 }
 
 /// Matches one character and returns the rest of the pattern.
+/// Whether `word` is in a list that is separated by spaces, as the tables write them.
+pub fn among(list: &str, word: &str) -> bool {
+    list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word.as_bytes())
+}
+
 fn match_one(pattern: &str, character: char) -> Option<&str> {
     let mut rest = pattern.chars();
     let first = rest.next()?;

@@ -143,7 +143,10 @@ fn load(path: &Path, authority: Authority, depth: usize, layers: &mut Vec<Arc<La
 pub fn read(path: &Path) -> Result<String, PolicyError> {
     let mut text = String::new();
     let regular = fs::metadata(path).and_then(|file| match file.is_file() || path.starts_with("/dev/fd") {
-        true => Ok(text.reserve((file.len() as usize).min(SIZE_LIMIT) + 1)),
+        true => {
+            text.reserve((file.len() as usize).min(SIZE_LIMIT) + 1);
+            Ok(())
+        }
         false => Err(io::Error::other("it is not a regular file")),
     });
     regular

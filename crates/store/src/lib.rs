@@ -10,9 +10,9 @@ mod error;
 mod files;
 mod key;
 mod marks;
+mod recent;
 mod snapshot;
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -27,6 +27,7 @@ use self::audit::Record;
 use self::files::Files;
 use self::key::Key;
 use self::marks::{FileMarks, Table};
+use self::recent::{Recent, Shared};
 
 /// A value that is stored under a name. One that was never saved is its default.
 pub trait Document: Serialize + DeserializeOwned + Default + Send + Sync + 'static {}
@@ -37,6 +38,7 @@ impl<T: Serialize + DeserializeOwned + Default + Send + Sync + 'static> Document
 pub struct Store {
     backend: Backend,
     hasher: Hasher,
+    recent: Recent,
     /// Keeps this process's threads apart; they would share one file lock.
     writer: Mutex<()>,
 }
@@ -48,7 +50,7 @@ enum Backend {
 
 #[derive(Default)]
 struct Memory {
-    documents: HashMap<String, Arc<dyn Any + Send + Sync>>,
+    documents: HashMap<String, Shared>,
     marks: HashMap<String, Table>,
 }
 
@@ -61,8 +63,8 @@ pub struct Transaction<'s> {
 }
 
 enum Change {
-    Line(String, Vec<u8>),
-    Value(String, Arc<dyn Any + Send + Sync>),
+    Line(String, Vec<u8>, Shared),
+    Value(String, Shared),
     Marks(String, Vec<(u64, Mark)>),
 }
 
@@ -78,7 +80,12 @@ impl Store {
     /// Opens a state folder, and makes it if it is missing.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let files = Files::open(folder)?;
-        Ok(Self { hasher: files.key.hasher(), backend: Backend::Files(files), writer: Mutex::default() })
+        Ok(Self {
+            hasher: files.key.hasher(),
+            backend: Backend::Files(files),
+            recent: Recent::default(),
+            writer: Mutex::default(),
+        })
     }
 
     /// A store that writes nothing and keeps no log.
@@ -86,6 +93,7 @@ impl Store {
         Ok(Self {
             hasher: Key::random()?.hasher(),
             backend: Backend::Memory(Mutex::default()),
+            recent: Recent::default(),
             writer: Mutex::default(),
         })
     }
@@ -103,7 +111,7 @@ impl Store {
     /// The latest version of a document.
     pub fn load<T: Document>(&self, name: &str) -> Result<Arc<T>, StoreError> {
         match &self.backend {
-            Backend::Files(files) => Self::peek(&files.folder, name).map(Arc::new),
+            Backend::Files(files) => self.recent.load(name, &files.folder.join(name)),
             Backend::Memory(memory) => Ok(locked(memory)
                 .documents
                 .get(name)
@@ -140,7 +148,7 @@ impl Transaction<'_> {
     /// Replaces a document.
     pub fn save<T: Document>(&mut self, name: &str, document: T) -> Result<(), StoreError> {
         self.changes.push(match self.lock {
-            Some(_) => Change::Line(name.to_owned(), snapshot::line(&document)?),
+            Some(_) => Change::Line(name.to_owned(), snapshot::line(&document)?, Arc::new(document)),
             None => Change::Value(name.to_owned(), Arc::new(document)),
         });
         Ok(())
@@ -163,7 +171,11 @@ impl Transaction<'_> {
     pub fn commit_unrecorded(self) -> Result<(), StoreError> {
         for change in self.changes {
             match (change, &self.store.backend) {
-                (Change::Line(name, line), Backend::Files(files)) => files.save(&name, &line)?,
+                (Change::Line(name, line, value), Backend::Files(files)) => {
+                    if !self.store.recent.append(&name, &files.folder.join(&name), &line, value)? {
+                        files.save(&name, &line)?;
+                    }
+                }
                 (Change::Marks(name, marks), Backend::Files(files)) => marks::append(&files.folder.join(name), &marks)?,
                 (Change::Value(name, value), Backend::Memory(memory)) => {
                     drop(locked(memory).documents.insert(name, value))

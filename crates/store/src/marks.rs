@@ -30,10 +30,13 @@ type Entry = u64;
 #[derive(Default)]
 pub struct Table(Vec<Entry>);
 
+/// The journal's entries, and the table's file with its size.
+type Opened = (Vec<Entry>, Option<(File, usize)>);
+
 /// Opened at the first look-up, which most events never make.
 pub struct FileMarks {
     session: PathBuf,
-    opened: OnceCell<(Vec<Entry>, Option<(File, usize)>)>,
+    opened: OnceCell<Opened>,
     error: RefCell<Option<StoreError>>,
 }
 
@@ -86,7 +89,7 @@ impl FileMarks {
     }
 
     /// The journal comes first: a writer empties it only after the table has its entries.
-    fn open(&self) -> Result<(Vec<Entry>, Option<(File, usize)>), StoreError> {
+    fn open(&self) -> Result<Opened, StoreError> {
         let journal = read(&self.session.with_extension("marks"))?;
         let path = self.session.with_extension("table");
         let table = File::open(&path).if_present(&path)?;

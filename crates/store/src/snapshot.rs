@@ -5,7 +5,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use crate::{Document, StoreError, files};
 const VERSION: u32 = 1;
 
 /// A file is started afresh once it is this large and holds several old versions.
-const COMPACT_FROM: u64 = 256 << 10;
+pub const COMPACT_FROM: u64 = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -32,6 +32,7 @@ pub struct Tail {
     /// What follows that line.
     pub fragment: Vec<u8>,
     pub size: u64,
+    pub inode: u64,
 }
 
 pub fn line<T: Document>(state: &T) -> Result<Vec<u8>, StoreError> {
@@ -43,13 +44,16 @@ pub fn line<T: Document>(state: &T) -> Result<Vec<u8>, StoreError> {
 
 pub fn read<T: Document>(path: &Path) -> Result<T, StoreError> {
     let Some(file) = File::open(path).if_present(path)? else { return Ok(T::default()) };
-    let Tail { line, fragment, .. } = tail(&file).at(path)?;
-    if line.is_empty() && (fragment.starts_with(b"{\"v\":") || b"{\"v\":".starts_with(&fragment)) {
+    parse(&tail(&file).at(path)?, path)
+}
+
+pub fn parse<T: Document>(Tail { line, fragment, .. }: &Tail, path: &Path) -> Result<T, StoreError> {
+    if line.is_empty() && (fragment.starts_with(b"{\"v\":") || b"{\"v\":".starts_with(fragment)) {
         return Ok(T::default());
     }
-    match serde_json::from_slice::<Versioned<T>>(&line) {
+    match serde_json::from_slice::<Versioned<T>>(line) {
         Ok(Versioned { v: VERSION, state }) => Ok(state),
-        parsed => Err(match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(&line) {
+        parsed => Err(match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(line) {
             Ok(Versioned { v: version, .. }) if version > VERSION => {
                 StoreError::Newer { path: path.to_owned(), version }
             }
@@ -79,7 +83,7 @@ pub fn append(path: &Path, line: &[u8]) -> Result<bool, StoreError> {
 }
 
 pub fn tail(file: &File) -> io::Result<Tail> {
-    let size = file.metadata()?.len();
+    let (size, inode) = file.metadata().map(|file| (file.len(), file.ino()))?;
     let mut length = size.min(4096);
     loop {
         let mut bytes = vec![0; length as usize];
@@ -87,12 +91,12 @@ pub fn tail(file: &File) -> io::Result<Tail> {
         let mut newlines = memchr::memrchr_iter(b'\n', &bytes);
         match (newlines.next(), newlines.next()) {
             (_, None) if length < size => length = size.min(length * 8),
-            (None, _) => return Ok(Tail { line: Vec::new(), fragment: bytes, size }),
+            (None, _) => return Ok(Tail { line: Vec::new(), fragment: bytes, size, inode }),
             (Some(end), before) => {
                 let fragment = bytes.split_off(end + 1);
                 bytes.pop();
                 bytes.drain(..before.map_or(0, |newline| newline + 1));
-                return Ok(Tail { line: bytes, fragment, size });
+                return Ok(Tail { line: bytes, fragment, size, inode });
             }
         }
     }

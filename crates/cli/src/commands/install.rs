@@ -71,7 +71,7 @@ fn rewire_servers(host: Option<Host>, wrapper: Wrapper) -> Result<bool> {
     let (home, mut found) = (Folders::from_environment()?.home, false);
     for_each(Client::of(host).collect(), |client| {
         let file = client.file(&home);
-        let Rewired { changed, unchanged, remote } = client.rewire(&file, wrapper)?;
+        let Rewired { changed, unchanged, skipped } = client.rewire(&file, wrapper)?;
         let (guarded, state) = match wrapper {
             Some(_) => ([changed, unchanged].concat(), "behind the proxy"),
             None => (changed, "restored"),
@@ -86,13 +86,8 @@ fn rewire_servers(host: Option<Host>, wrapper: Wrapper) -> Result<bool> {
             );
             found = true;
         }
-        if wrapper.is_some() && !remote.is_empty() {
-            let names = one_line(&remote.join(", "));
-            println!(
-                "{} {}: {names} left unguarded, as the client logs in there itself; see `callgate mcp --url`",
-                paint(DOUBT, "!"),
-                client.title
-            );
+        for (name, why) in skipped.into_iter().filter(|_| wrapper.is_some()) {
+            println!("{} {}: {} left unguarded: {why}", paint(DOUBT, "!"), client.title, one_line(&name));
         }
         Ok(())
     })?;

@@ -25,7 +25,7 @@ use crate::arguments::{Arguments, Command, McpCommand};
 pub fn run(command: Command) -> Result<ExitCode> {
     let is_clean = match command {
         Command::Hook { host, policy } => return Ok(crate::hook::run(host, &policy)),
-        Command::Mcp { command: None, proxy } => crate::mcp::run(proxy).map(|()| true),
+        Command::Mcp { command: None, proxy } => crate::mcp::run(*proxy).map(|()| true),
         Command::Mcp { command: Some(McpCommand::Vet { json, server, policy }), .. } => {
             mcp::vet(&server, json, &policy)
         }

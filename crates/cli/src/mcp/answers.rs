@@ -16,8 +16,17 @@ use super::proxy::{Flight, Proxy};
 use crate::terminal;
 
 /// The members that hold text for a model. The rest is the protocol's own, and a mask would break a cursor or an id.
-const TEXTS: [&str; 8] =
-    ["content", "structuredContent", "toolResult", "contents", "messages", "instructions", "message", "data"];
+const TEXTS: [&str; 9] = [
+    "content",
+    "structuredContent",
+    "toolResult",
+    "contents",
+    "messages",
+    "instructions",
+    "message",
+    "statusMessage",
+    "data",
+];
 
 /// Where they are: in a result, an error, or the outcome of a task.
 const HOLDERS: [&str; 4] = ["/result/result", "/result/error", "/result", "/error"];

@@ -23,6 +23,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Child {
     input: Mutex<Option<ChildStdin>>,
+    writing_since: Arc<Mutex<Option<Instant>>>,
     processes: Arc<Mutex<Processes>>,
 }
 
@@ -32,7 +33,7 @@ struct Processes {
 }
 
 impl Child {
-    pub fn start(words: &[String], inbox: Inbox) -> Result<Self> {
+    pub fn start(words: &[String], patience: Duration, inbox: Inbox) -> Result<Self> {
         let (program, arguments) =
             words.split_first().context("name the server's command after `--`, or give `--url`")?;
         let mut keeper = Command::new("/bin/sh");
@@ -57,20 +58,28 @@ impl Child {
             inbox(Incoming::End(format!("the server has ended ({status})")));
         });
         // A child of a dead server may still hold its output open, so the end of that cannot be waited for.
+        // One that has stopped reading would hold up the proxy for good.
+        let writing_since = Arc::<Mutex<Option<Instant>>>::default();
+        let write = Arc::clone(&writing_since);
         thread::spawn(move || {
-            while matches!(locked(&watched).server.try_wait(), Ok(None)) {
+            let is_stuck = || locked(&write).is_some_and(|since| since.elapsed() > patience);
+            while matches!(locked(&watched).server.try_wait(), Ok(None)) && !is_stuck() {
                 thread::sleep(Duration::from_millis(500));
             }
             locked(&watched).end();
         });
-        Ok(Self { input: Mutex::new(input), processes })
+        Ok(Self { input: Mutex::new(input), writing_since, processes })
     }
 }
 
 impl Upstream for Child {
     fn send(&self, message: Message, _: Option<&str>, _: Option<&ToolDefinition>) {
-        // If the server is gone, the reader says so to whoever waits.
-        let _ = locked(&self.input).as_mut().map(|input| input.write_all(&message.bytes));
+        if let Some(input) = &mut *locked(&self.input) {
+            *locked(&self.writing_since) = Some(Instant::now());
+            // If the server is gone, the reader says so to whoever waits.
+            let _ = input.write_all(&message.bytes);
+            *locked(&self.writing_since) = None;
+        }
     }
 
     fn close(&self) {

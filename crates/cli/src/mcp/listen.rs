@@ -87,8 +87,10 @@ impl Server {
             }
             (Method::GET, Some(session)) => {
                 let (sink, messages) = channel();
-                self.session(session)?.state().standing = Some(sink);
-                Ok(stream(None, messages, None))
+                let proxy = self.session(session)?;
+                let mut state = proxy.state();
+                state.standing = Some(sink);
+                Ok(stream(std::mem::take(&mut state.backlog), messages, None))
             }
             (Method::DELETE, Some(session)) => {
                 let proxy = self.session(session)?;
@@ -154,7 +156,7 @@ impl Server {
             if is_stateless { tokio::time::timeout(PLAIN_ANSWER, messages.recv()).await.ok().flatten() } else { None };
         let mut response = match first {
             Some(answer) if answer.method().is_none() => plain(status_of(&answer), answer),
-            first => stream(first, messages, cancel),
+            first => stream(Vec::from_iter(first), messages, cancel),
         };
         response.headers_mut().extend(
             opened.and_then(|id| Some((header::HeaderName::from_static(headers::SESSION), id.try_into().ok()?))),
@@ -200,13 +202,11 @@ impl Drop for CancelOnDrop {
 
 /// Stateless clients choose the same ids and progress tokens, so each request gets random ones on its way to the
 /// server, and its own again on the way back.
-fn aliased(message: Message, sink: Sink) -> Result<(Message, Sink)> {
-    let (mut value, mut originals) = (message.value, Vec::new());
-    for pointer in ["/id", "/params/_meta/progressToken"] {
-        if let Some(original) = value.pointer_mut(pointer) {
-            let alias = Value::from(random_id()?);
-            originals.push((alias.to_string(), std::mem::replace(original, alias).to_string()));
-        }
+fn aliased(mut message: Message, sink: Sink) -> Result<(Message, Sink)> {
+    let mut originals = Vec::new();
+    for path in [&["id"][..], &["params", "_meta", "progressToken"]] {
+        let alias = Value::from(random_id()?);
+        originals.extend(message.replace(path, alias.clone()).map(|original| (alias.to_string(), original)));
     }
     let restore = move |mut message: Message| {
         let text = String::from_utf8_lossy(&message.bytes).into_owned();
@@ -214,7 +214,7 @@ fn aliased(message: Message, sink: Sink) -> Result<(Message, Sink)> {
             originals.iter().fold(text, |text, (alias, original)| text.replace(alias, original)).into_bytes();
         sink(message);
     };
-    Ok((value.into(), Arc::new(restore)))
+    Ok((message, Arc::new(restore)))
 }
 
 fn channel() -> (Sink, Receiver<Message>) {
@@ -222,7 +222,7 @@ fn channel() -> (Sink, Receiver<Message>) {
     (Arc::new(move |message| _ = sender.blocking_send(message)), receiver)
 }
 
-fn stream(first: Option<Message>, rest: Receiver<Message>, cancel: Option<CancelOnDrop>) -> Response {
+fn stream(first: Vec<Message>, rest: Receiver<Message>, cancel: Option<CancelOnDrop>) -> Response {
     let events = tokio_stream::iter(first).chain(ReceiverStream::new(rest)).map(move |message| {
         let _held = &cancel;
         Ok::<_, Infallible>(

@@ -1,8 +1,9 @@
 //! JSON-RPC messages, kept beside the bytes that they came as.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Read};
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 pub const SIZE_LIMIT: usize = 32 << 20;
@@ -74,6 +75,18 @@ impl Message {
 
     pub fn cancellation(id: &Value, reason: &str) -> Self {
         Self::notification("notifications/cancelled", json!({ "requestId": id, "reason": reason }))
+    }
+
+    /// Puts `new` in place of the member at `path`, leaves every other byte alone, and returns what stood there.
+    pub fn replace(&mut self, path: &[&str], new: Value) -> Option<String> {
+        let text = str::from_utf8(&self.bytes).ok()?;
+        let old = path.iter().try_fold(text, |object, key| {
+            Some(serde_json::from_str::<HashMap<String, &RawValue>>(object).ok()?.get(*key)?.get())
+        })?;
+        let (start, old) = (old.as_ptr().addr() - text.as_ptr().addr(), old.to_owned());
+        self.bytes.splice(start..start + old.len(), new.to_string().into_bytes());
+        *path.iter().fold(&mut self.value, |object, key| &mut object[key]) = new;
+        Some(old)
     }
 
     pub fn id(&self) -> Option<&Value> {
@@ -148,6 +161,13 @@ pub fn read_line(input: &mut impl BufRead) -> io::Result<Option<Result<Vec<u8>, 
         return input.skip_until(b'\n').map(|_| Some(Err(())));
     }
     Ok((!line.is_empty()).then_some(Ok(line)))
+}
+
+/// The id near the start of a message that does not parse.
+pub fn leading_id(head: &[u8]) -> Option<Value> {
+    let (before, rest) = head.split_at(memchr::memmem::find(head, b"\"id\":")?);
+    let rest = rest.get(5..).filter(|_| memchr::memchr_iter(b'{', before).count() == 1)?;
+    serde_json::from_slice(&rest[..memchr::memchr2(b',', b'}', rest)?]).ok()
 }
 
 fn problem(value: &Value) -> Option<&'static str> {

@@ -38,7 +38,7 @@ pub struct Guard {
     role: Option<String>,
 }
 
-pub fn run(McpProxy { listen, role, server, policy }: McpProxy) -> Result<()> {
+pub fn run(McpProxy { listen, role, server, policy, .. }: McpProxy) -> Result<()> {
     let (gate, controls) = (policy.builder().open()?, Controls::open(&Folders::from_environment()?)?);
     let guard =
         Arc::new(Guard { name: gate.masked(&server.name()), origin: server.origin(), gate, controls, server, role });

@@ -11,7 +11,7 @@ use callgate::{Event, Relay};
 use serde_json::Value;
 
 use super::calls::Resumption;
-use super::message::{Flaw, INTERNAL_ERROR, INVALID_REQUEST, Message};
+use super::message::{self, Flaw, INTERNAL_ERROR, INVALID_REQUEST, Message};
 use super::upstream::{Incoming, Upstream};
 use super::{Guard, locked, random_id};
 
@@ -19,9 +19,10 @@ use super::{Guard, locked, random_id};
 pub const TICK: Duration = Duration::from_millis(100);
 
 const FLIGHT_LIMIT: usize = 1024;
+const BACKLOG_LIMIT: usize = 64;
 
 /// How long an answer may still take once the server has printed something else in its place.
-const AFTER_GARBAGE: Duration = Duration::from_secs(5);
+const AFTER_GARBAGE: Duration = Duration::from_secs(10);
 
 /// Requests that may stay unanswered for as long as the server likes.
 const UNTIMED: [&str; 2] = ["subscriptions/listen", "tasks/result"];
@@ -44,6 +45,8 @@ pub struct State {
     pub flights: HashMap<String, Flight>,
     /// For messages that belong to no request.
     pub standing: Option<Sink>,
+    /// Those that came before the client was listening for them.
+    pub backlog: Vec<Message>,
     /// The server's tools, and whether each is hidden.
     pub tools: HashMap<String, (Arc<ToolDefinition>, bool)>,
     /// The calls that became tasks, by the task's id.
@@ -193,8 +196,10 @@ impl Proxy {
         match incoming {
             Incoming::Bytes(bytes, _) if bytes.trim_ascii().is_empty() => {}
             Incoming::Bytes(bytes, related) => {
-                let meant_as_message = memchr::memmem::find(&bytes[..bytes.len().min(200)], b"\"jsonrpc\"").is_some();
-                let related = related.as_ref();
+                let head = &bytes[..bytes.len().min(200)];
+                let meant_as_message = matches!(head.trim_ascii_start().first(), Some(b'{' | b'['))
+                    && memchr::memmem::find(head, b"\"jsonrpc\"").is_some();
+                let (related, leading_id) = (related.as_ref(), message::leading_id(head));
                 match Message::parse(bytes) {
                     Ok(message) => self.route(message, related),
                     // Written out afresh, it has only the reading that is checked.
@@ -207,9 +212,8 @@ impl Proxy {
                     Err(Flaw::Malformed(value, _)) if meant_as_message && !value["id"].is_null() => {
                         self.fail(Some(&value["id"]), "the server's answer is not valid JSON-RPC");
                     }
-                    Err(_) if meant_as_message => {
-                        self.fail(related, "the server sent a message that is not valid JSON-RPC")
-                    }
+                    Err(_) if meant_as_message => self
+                        .fail(related.or(leading_id.as_ref()), "the server sent a message that is not valid JSON-RPC"),
                     Err(_) => self.note_garbage(),
                 }
             }
@@ -230,7 +234,7 @@ impl Proxy {
             else {
                 return;
             };
-            state.chatty = state.garbled;
+            state.chatty |= state.garbled;
             if flight.method == "initialize" {
                 state.version = message.value["result"]["protocolVersion"].as_str().map(str::to_owned);
             }
@@ -250,10 +254,16 @@ impl Proxy {
         // Over standard output nothing says which call a request or a log line is about.
         let is_about_a_call = message.is_request() || message.method() == Some("notifications/message");
         let sink = sent().find(|flight| owns(flight)).map(|flight| &flight.sink);
-        let sink = sink.or_else(|| latest().filter(|_| is_about_a_call)).or(state.standing.as_ref()).cloned();
-        drop(state);
-        if let Some(sink) = sink {
-            sink(message);
+        let is_alone = || sent().nth(1).is_none() || !sent().any(|flight| flight.is_stateless);
+        let sink =
+            sink.or_else(|| latest().filter(|_| is_about_a_call && is_alone())).or(state.standing.as_ref()).cloned();
+        match sink {
+            Some(sink) => {
+                drop(state);
+                sink(message);
+            }
+            None if state.backlog.len() < BACKLOG_LIMIT => state.backlog.push(message),
+            None => {}
         }
     }
 
@@ -314,6 +324,8 @@ impl Proxy {
                 ),
                 () => continue,
             };
+            // The text may have been a slow tool's log line, so a second try gets the full time.
+            self.state().chatty |= flight.garbled;
             let text = format!("callgate: {problem}.");
             self.answer(
                 &flight.id,

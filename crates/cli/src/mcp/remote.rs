@@ -130,6 +130,10 @@ impl Link {
             *locked(&self.session) = Some(session.to_owned());
         }
         let (status, body) = (response.status(), response.into_body());
+        // Only the client can set up a new session, and it does when it sees the proxy end.
+        if status == 404 && id.is_some() && locked(&self.session).take().is_some() {
+            (self.inbox)(Incoming::End("the server has ended the session".to_owned()));
+        }
         let deliver = |bytes| (self.inbox)(Incoming::Bytes(bytes, id.cloned()));
         let too_large = format!("the server sent {TOO_LARGE}");
         if body.mime_type() == Some("text/event-stream") && status.is_success() {

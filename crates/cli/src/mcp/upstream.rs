@@ -17,6 +17,8 @@ use crate::arguments::McpServer;
 const LAUNCHERS: &str =
     "npx bunx uvx uv pipx pnpm dlx npm exec node bun deno python python3 docker podman run env tool";
 
+const SCRIPTS: [&str; 7] = [".js", ".mjs", ".ts", ".py", ".rb", ".sh", ".jar"];
+
 /// What comes from a server.
 pub enum Incoming {
     /// A line or an event, with the request on whose stream it came.
@@ -41,7 +43,7 @@ impl McpServer {
     pub fn connect(&self, inbox: Inbox) -> Result<Box<dyn Upstream>> {
         Ok(match &self.url {
             Some(url) => Box::new(Remote::new(url, &self.header, self.patience(), inbox)?),
-            None => Box::new(Child::start(&self.command, inbox)?),
+            None => Box::new(Child::start(&self.command, self.patience(), inbox)?),
         })
     }
 
@@ -61,12 +63,16 @@ impl McpServer {
         self.name.clone().or_else(host).or_else(program).unwrap_or_else(|| "server".to_owned())
     }
 
-    /// What tells it from every other server. `node server.js` is another one in each folder.
+    /// What tells it from every other server. `node server.js` is another one in each folder, and one command may
+    /// serve two databases under two names.
     pub fn origin(&self) -> String {
-        let locate = |word: &String| match Path::new(word).is_file() {
-            true => std::path::absolute(word).map_or_else(|_| word.clone(), |path| path.display().to_string()),
-            false => word.clone(),
+        let is_code =
+            |word: &str| SCRIPTS.iter().any(|end| word.ends_with(end)) || self.command[0] == word && word.contains('/');
+        let locate = |word: &String| match std::path::absolute(word) {
+            Ok(path) if is_code(word) => path.display().to_string(),
+            _ => word.clone(),
         };
-        self.url.clone().unwrap_or_else(|| self.command.iter().map(locate).collect::<Vec<_>>().join("\0"))
+        let words = self.name.iter().chain(&self.url).cloned().chain(self.command.iter().map(locate));
+        words.collect::<Vec<_>>().join("\0")
     }
 }

@@ -5,13 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use jsonc_parser::cst::CstObject;
-use serde_json::Value;
-use toml_edit::DocumentMut;
+use jsonc_parser::cst::{CstNode, CstObject};
+use toml_edit::{Array, DocumentMut};
 
-use super::settings::{self, Settings, input};
+use super::settings::{self, BOM, Settings, input};
 use super::{Wiring, is_our_program};
 use crate::host::Host;
+
+const MARK: &str = "--installed";
 
 pub struct Client {
     pub title: &'static str,
@@ -39,8 +40,15 @@ const CLIENTS: [Client; 8] = [
 pub struct Rewired {
     pub changed: Vec<String>,
     pub unchanged: Vec<String>,
-    /// Reached by address. The client may log in there, which the proxy cannot do for it.
-    pub remote: Vec<String>,
+    /// Each with the reason.
+    pub skipped: Vec<(String, &'static str)>,
+}
+
+/// Only the start of the arguments changes, so that comments among the rest stay.
+struct Edit {
+    program: String,
+    dropped: usize,
+    added: Vec<String>,
 }
 
 /// The proxy's program and its options, or `None` to take it away.
@@ -87,13 +95,26 @@ impl Client {
             let arguments = value["args"].as_array().into_iter().flatten();
             let words =
                 [&value["command"]].into_iter().chain(arguments).map(|word| word.as_str().map(str::to_owned)).collect();
-            let Some((program, arguments)) = rewired.next(name, words, wrapper) else { continue };
-            server.get("command").into_iter().for_each(|command| command.set_value(input(&program.as_str().into())));
-            match (server.get("args"), input(&Value::from(arguments.clone()))) {
-                (Some(old), _) if arguments.is_empty() => old.remove(),
-                (Some(old), new) => old.set_value(new),
-                (None, new) => drop(server.append("args", new)),
+            let Some(edit) = rewired.next(name, value.get("command").is_some(), words, wrapper) else { continue };
+            server
+                .get("command")
+                .into_iter()
+                .for_each(|command| command.set_value(input(&edit.program.as_str().into())));
+            let Some(arguments) = server.array_value_or_create("args") else { continue };
+            arguments.elements().into_iter().take(edit.dropped).for_each(CstNode::remove);
+            // Taking them out of a list on one line leaves a space after its bracket.
+            let gap = arguments.children().into_iter().skip(1).take(2).collect::<Vec<_>>();
+            if let [space, next] = &gap[..]
+                && edit.dropped > 0
+                && space.is_whitespace()
+                && !next.is_trivia()
+            {
+                space.clone().remove();
             }
+            for word in edit.added.iter().rev() {
+                arguments.insert(0, input(&word.as_str().into()));
+            }
+            server.get("args").filter(|_| arguments.elements().is_empty()).into_iter().for_each(|empty| empty.remove());
         }
         if settings.is_changed() { settings.save() } else { Ok(()) }
     }
@@ -101,8 +122,8 @@ impl Client {
     fn rewire_toml(&self, file: &Path, wrapper: Wrapper, rewired: &mut Rewired) -> Result<()> {
         let invalid =
             |problem: &str| anyhow!("{} is not valid TOML, so it was left as it is: {problem}", file.display());
-        let mut document: DocumentMut =
-            fs::read_to_string(file)?.parse().map_err(|error: toml_edit::TomlError| invalid(error.message()))?;
+        let text = fs::read_to_string(file)?;
+        let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| invalid(error.message()))?;
         for (name, server) in document
             .get_mut(self.key)
             .and_then(|servers| servers.as_table_like_mut())
@@ -115,49 +136,63 @@ impl Client {
                 .into_iter()
                 .chain(arguments.map(|word| word.as_str()));
             let words = words.map(|word| word.map(str::to_owned)).collect();
-            let Some((program, arguments)) = rewired.next(name.get().to_owned(), words, wrapper) else { continue };
-            for (key, mut new) in [("command", toml_edit::Value::from(program)), ("args", arguments.iter().collect())] {
-                match server.get_mut(key).and_then(|old| old.as_value_mut()) {
-                    Some(old) => {
-                        *new.decor_mut() = old.decor().clone();
-                        *old = new;
-                    }
-                    None => drop(server.insert(key, new.into())),
-                }
+            let Some(edit) = rewired.next(name.get().to_owned(), server.contains_key("command"), words, wrapper) else {
+                continue;
+            };
+            if let Some(command) = server.get_mut("command").and_then(|command| command.as_value_mut()) {
+                let decor = command.decor().clone();
+                *command = edit.program.into();
+                *command.decor_mut() = decor;
             }
+            let Some(arguments) = server.entry("args").or_insert(toml_edit::value(Array::new())).as_array_mut() else {
+                continue;
+            };
+            (0..edit.dropped).for_each(|_| drop(arguments.remove(0)));
+            edit.added.iter().rev().for_each(|word| arguments.insert(0, word));
             if arguments.is_empty() {
                 server.remove("args");
             }
         }
-        if rewired.changed.is_empty() { Ok(()) } else { settings::replace(file, &document.to_string()) }
+        // The editor writes neither a byte order mark nor carriage returns.
+        let mut edited = document.to_string();
+        if text.contains("\r\n") {
+            edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        let mark = if text.starts_with(BOM) { BOM } else { "" };
+        if rewired.changed.is_empty() { Ok(()) } else { settings::replace(file, &format!("{mark}{edited}")) }
     }
 }
 
 impl Rewired {
-    /// The program and arguments that a server is to have, unless it has them. It has no `words` if it is remote.
-    fn next(&mut self, name: String, words: Option<Vec<String>>, wrapper: Wrapper) -> Option<(String, Vec<String>)> {
-        let Some(words) = words else {
-            self.remote.push(name);
+    /// What to change in a server's entry, if anything. It has `words` if they are all strings.
+    fn next(&mut self, name: String, has_command: bool, words: Option<Vec<String>>, wrapper: Wrapper) -> Option<Edit> {
+        // Some clients split a command with spaces themselves.
+        let is_one_word =
+            |words: &Vec<String>| !words[0].contains(' ') || Path::new(&words[0]).exists() || is_our_program(&words[0]);
+        let Some(words) = words.filter(is_one_word) else {
+            let why = match has_command {
+                true => "its command is not one program with a list of strings as arguments",
+                false => "the client logs in there itself; see `callgate mcp --url`",
+            };
+            self.skipped.push((name, why));
             return None;
         };
-        let (is_proxy, split) = (
-            is_our_program(&words[0]) && words.get(1).is_some_and(|word| word == "mcp"),
-            words.iter().position(|word| word == "--"),
-        );
-        let original = match split.filter(|_| is_proxy && words[2] == "--name") {
-            Some(split) => &words[split + 1..],
-            None => &words[..],
-        };
-        let mut wanted = match wrapper {
+        let is_proxy = is_our_program(&words[0]) && words.get(1).is_some_and(|word| word == "mcp");
+        let is_installed = is_proxy && words.get(2).is_some_and(|word| word == MARK);
+        // The place of the server's own program, which is also the number of arguments that are ours.
+        let dropped = words.iter().position(|word| word == "--").filter(|_| is_installed).map_or(0, |split| split + 1);
+        let own = words.get(dropped)?.clone();
+        let edit = match wrapper {
             // One that the user has wrapped in their own way stays so.
-            Some(_) if is_proxy && original.len() == words.len() => words.clone(),
-            Some((program, options)) => {
-                [&[program, "mcp", "--name", &name].map(str::to_owned), options, &["--".to_owned()], original].concat()
+            Some((program, options)) if is_installed || !is_proxy => {
+                let added =
+                    [&["mcp", MARK, "--name", &name].map(str::to_owned), options, &["--".to_owned(), own]].concat();
+                Edit { program: program.to_owned(), dropped, added }
             }
-            None => original.to_vec(),
+            _ => Edit { program: own, dropped, added: Vec::new() },
         };
-        let is_changed = wanted != words && !wanted.is_empty();
+        let is_changed = edit.program != words[0] || edit.added != words[1..=dropped];
         if is_changed { &mut self.changed } else { &mut self.unchanged }.push(name);
-        is_changed.then(|| (wanted.remove(0), wanted))
+        is_changed.then_some(edit)
     }
 }

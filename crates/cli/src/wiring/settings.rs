@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Wiring, our_command};
 
-const BOM: &str = "\u{feff}";
+pub const BOM: &str = "\u{feff}";
 
 pub struct Settings {
     path: PathBuf,

@@ -113,7 +113,10 @@ fn the_table_filters_and_keeps_an_agents_text_from_acting_on_the_terminal() {
     for filter in [["--action", "ask,deny"], ["--session", "oth"], ["--rule", "git.*"], ["-n", "1"]] {
         let table = home
             .run(&["log", filter[0], filter[1]])
-            .gives(0, "ask   held    Bash           git.force-push git push -f # \\u{1b}[2J\\u{202e} ⏎ second")
+            .gives(
+                0,
+                "ask   held    Bash           git.force-push → git://origin git push -f # \\u{1b}[2J\\u{202e} ⏎ second",
+            )
             .stdout;
         assert_eq!(table.lines().count(), 2);
     }

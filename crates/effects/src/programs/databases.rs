@@ -7,6 +7,7 @@ use crate::effect::Unknown;
 use crate::hazard::Hazard;
 use crate::machine::Machine;
 use crate::value::{UNKNOWN, Value};
+use crate::wildcard::among;
 use crate::{places, sql};
 
 const REDIS_WIPES: [&str; 3] = ["flushall", "flushdb", "swapdb"];
@@ -86,7 +87,7 @@ pub fn redis(machine: &mut Machine, call: &Call) -> Value {
             machine.hazard(Hazard::DropData, &call.text());
         } else if verb == "shutdown" {
             machine.hazard(Hazard::StopService, &call.text());
-        } else if !REDIS_READS.split(' ').any(|read| read == verb) {
+        } else if !among(REDIS_READS, verb) {
             machine.changes_state(call.name);
         }
     }

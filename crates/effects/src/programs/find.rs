@@ -6,6 +6,7 @@ use crate::effect::Change;
 use crate::machine::Machine;
 use crate::path;
 use crate::value::Value;
+use crate::wildcard::among;
 
 /// Tests and options that take one argument.
 const VALUED: &str = "-type -xtype -size -perm -user -group -uid -gid -mtime -atime -ctime -mmin -amin -cmin -newer \
@@ -83,7 +84,7 @@ pub fn find(machine: &mut Machine, call: &Call) -> Value {
             "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
                 words.next().inspect(|file| machine.write(file, Change::Replace, &Value::unknown()));
             }
-            test if VALUED.split(' ').any(|valued| valued == test) => drop(words.next()),
+            test if among(VALUED, test) => drop(words.next()),
             _ => {}
         }
         negated_at = negated_at.filter(|at| *at < depth);

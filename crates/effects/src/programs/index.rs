@@ -2,6 +2,7 @@
 
 use super::row::Program;
 use super::tables::TABLES;
+use crate::wildcard::among;
 
 const SLOTS: usize = 4096;
 
@@ -25,7 +26,7 @@ fn exactly(name: &str) -> Option<&'static Program> {
     let slots = (hash(name.as_bytes(), 0, name.len())..).map(|slot| INDEX[slot % SLOTS]);
     let mut candidates = slots
         .map_while(|(table, position)| TABLES.get(usize::from(table.checked_sub(1)?))?.1.get(usize::from(position)));
-    candidates.find(|program| program.names.split(' ').any(|candidate| candidate == name))
+    candidates.find(|program| among(program.names, name))
 }
 
 const fn build() -> [(u8, u8); SLOTS] {

@@ -7,11 +7,12 @@ use crate::effect::{Change, Flow};
 use crate::hazard::Hazard;
 use crate::machine::Machine;
 use crate::value::{SecretKind, Source, Value};
+use crate::wildcard::among;
 
 pub const SHELLS: &str = "sh bash zsh dash ksh ash mksh fish csh tcsh rbash";
 
 pub fn is_shell(name: &str) -> bool {
-    SHELLS.split(' ').any(|shell| shell == name)
+    among(SHELLS, name)
 }
 
 pub fn shell(machine: &mut Machine, call: &Call) -> Value {

@@ -3,6 +3,7 @@
 
 use crate::tools::name_words;
 use crate::value::Value;
+use crate::wildcard::among;
 
 /// How many words at the start may be subcommands.
 const REACH: usize = 4;
@@ -23,11 +24,14 @@ const INSISTENT: &str = "--force --yes -y --confirm --all --purge --recursive -r
 const LIGHT: &str = "cache build tmp temp log plugin extension package dependency deps hook alias config lock \
     completion theme toolchain version session container image test help";
 
+/// Verbs after which a destructive word is only an argument: `tool search drop`, `tool generate DeleteUser`.
+const OTHER_VERBS: &str = "get list ls read search find grep show view describe explain check lint test bench echo print \
+    say ask query create new add make generate gen g edit set run exec send commit install use open";
+
 /// Options with which it only tells.
 const HARMLESS: &str = "--help -h --dry-run --dryrun --version";
 
 pub fn announces_loss(words: &[Value]) -> bool {
-    let among = |list: &str, word: &str| list.split_ascii_whitespace().any(|listed| listed == word);
     let is_subcommand = |text: &str| {
         text.len() < 40
             && text.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'-' | b'_' | b':' | b'.'))
@@ -39,8 +43,7 @@ pub fn announces_loss(words: &[Value]) -> bool {
     let said: Vec<String> =
         operands.filter(|text| is_subcommand(text) && !is_file(text)).flat_map(name_words).collect();
     let Some(verb) = said.iter().position(|word| among(FINAL, word) || among(PLAIN, word)) else { return false };
-    // After another verb it is an argument: `tool search drop`, `tool generate DeleteUser`.
-    if crate::tools::has_verb(&said[..verb]) || texts().any(|text| among(HARMLESS, text)) {
+    if said[..verb].iter().any(|word| among(OTHER_VERBS, word)) || texts().any(|text| among(HARMLESS, text)) {
         return false;
     }
     let names = |list: &str| {

@@ -7,6 +7,7 @@ use crate::code::{self, Language};
 use crate::effect::{Change, Effect, Nature, Unknown};
 use crate::machine::Machine;
 use crate::value::Value;
+use crate::wildcard::among;
 use crate::{patch, path};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +83,7 @@ pub fn host_tool(name: &str) -> Option<&str> {
 }
 
 fn kind(name: &str) -> Option<Kind> {
-    TOOLS.iter().find(|(names, _)| names.split(' ').any(|listed| listed == name)).map(|(_, kind)| *kind)
+    TOOLS.iter().find(|(names, _)| among(names, name)).map(|(_, kind)| *kind)
 }
 
 /// Lowers a call to a host's tool. It declines one that has such a name and was defined by someone else.

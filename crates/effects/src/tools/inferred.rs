@@ -10,6 +10,7 @@ use crate::hazard::Hazard;
 use crate::machine::{Carrier, Machine};
 use crate::sql;
 use crate::value::{Value, shown};
+use crate::wildcard::among;
 
 /// How deep into nested arguments a command, path or URL is looked for.
 const DEPTH_LIMIT: usize = 3;
@@ -65,10 +66,6 @@ pub fn name_words(name: &str) -> Vec<String> {
 pub fn names_a_change(name: &str) -> bool {
     let verb = verb(&name_words(name));
     !verb.is_empty() && !among(READS, &verb)
-}
-
-pub fn has_verb(words: &[String]) -> bool {
-    !verb(words).is_empty()
 }
 
 /// The first of these words that is a known verb.
@@ -250,8 +247,4 @@ impl Tool<'_> {
     fn is_about(&self, topics: &str) -> bool {
         self.words.iter().any(|word| among(topics, word))
     }
-}
-
-fn among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
 }

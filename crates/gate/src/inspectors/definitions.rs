@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::pins::{self, PINS, Pin, Pins};
 use crate::{Action, Failure, Finding, InspectError, Inspector, Payload, Report, Stage, Subject, json};
+use callgate_effects::wildcard::among;
 
 /// Parameters that have the model hand over its own context.
 const PRYING: &str = "systemprompt conversationhistory chathistory fullconversation previousmessages chainofthought \
@@ -112,7 +113,6 @@ fn without_secrets(subject: &Subject, tool: &ToolDefinition) -> serde_json::Resu
 }
 
 fn suspect(tool: &ToolDefinition, foreign: &BTreeSet<&str>, is_own: impl Fn(&str) -> bool) -> Vec<Suspicion> {
-    let among = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
     let (name, description) = (tool.name.as_str(), tool.description.as_deref().unwrap_or_default());
     let words = name_words(name);
     let parameters = tool.input_schema["properties"].as_object().into_iter().flatten();

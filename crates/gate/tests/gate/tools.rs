@@ -128,3 +128,15 @@ fn a_name_is_looked_up_only_for_a_call_that_is_otherwise_allowed() {
     denied(&agent.call("fetch", json!({ "url": "https://stopped.example.com" })), "halt.stopped");
     assert_eq!(*names.lock().unwrap(), ["fetch.example.com"]);
 }
+
+#[test]
+fn a_general_tool_is_judged_by_what_its_arguments_name() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    asked(&agent.call("mcp__kube__delete", json!({ "kind": "Namespace", "name": "shop" })), "cluster.delete");
+    allowed(&agent.call("mcp__kube__delete", json!({ "kind": "Pod", "name": "web-1" })));
+    asked(&agent.call("mcp__cloud__call", json!({ "cli_command": "aws s3 rb s3://assets" })), "cloud.delete");
+    let delete = |url: &str| agent.call("mcp__http__request", json!({ "method": "delete", "url": url }));
+    asked(&delete("https://api.shop.example/v1/orders"), "network.delete");
+    allowed(&delete("https://api.shop.example/v1/orders/17"));
+}

@@ -66,16 +66,23 @@ impl Writer<'_> {
         }
         self.head.size = tail.size;
         let is_complete = last.map_or(tail.line.is_empty(), |last| last.hash == self.head.hash);
-        if whole.is_none() && !tail.fragment.is_empty() && is_complete {
+        let is_torn = whole.is_none() && !tail.fragment.is_empty() && is_complete;
+        if is_torn {
             self.head.size -= tail.fragment.len() as u64;
             self.file.set_len(self.head.size).at(&self.path)?;
+        } else if !tail.fragment.is_empty() {
+            self.file.write_all(b"\n").at(&self.path)?;
+            self.head.size += 1;
+        }
+        // If this writer is killed in its turn, the head must again be at most one record behind.
+        if sealed {
+            self.head.write(self.lock)?;
+        }
+        if is_torn {
             self.write(&Record::note(
                 "recovery",
                 format!("dropped {} bytes of an unfinished record", tail.fragment.len()),
             ))?;
-        } else if !tail.fragment.is_empty() {
-            self.file.write_all(b"\n").at(&self.path)?;
-            self.head.size += 1;
         }
         match sealed {
             true => Ok(()),

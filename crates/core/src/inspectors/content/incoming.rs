@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use callgate_scan::{Channel, Injection, Intent, Span, injection, leaking_links, mask};
 use serde_json::Value;
 
@@ -65,6 +66,12 @@ pub fn flag_injection(subject: &Subject, score: f32, report: &mut Report) {
 
 impl Filter<'_> {
     fn text(&mut self, key: &str, original: &str) -> Option<String> {
+        // An MCP resource may hold plain text in base64.
+        if let Some(text) =
+            (key == "blob").then(|| String::from_utf8(BASE64_STANDARD.decode(original).ok()?).ok()).flatten()
+        {
+            return self.text("", &text).map(|changed| BASE64_STANDARD.encode(changed));
+        }
         if is_media(key, original) {
             return None;
         }

@@ -9,6 +9,7 @@ use super::words::{self, Keys, Shape, Word};
 use crate::marks::Mark;
 use crate::rules::{self, Rule};
 use crate::{Report, Subject, json};
+use callgate_effects::wildcard::among;
 
 /// Arguments that say who or what gets something.
 const PARTY_KEYS: &str = "to cc bcc recipient recipients email emails address participants attendees user username login member \
@@ -59,6 +60,8 @@ struct Judge<'j> {
     keys: Keys,
     reach: Reach,
     deeds: Deeds,
+    /// `SEND` if the tool makes a post, a comment or a message, for which an order says "post" and not "create".
+    sends: Deeds,
     /// The user has asked for this kind of action.
     covered: bool,
     /// The result under this prompt that was flagged as an injection, or gave orders to a model.
@@ -169,11 +172,14 @@ impl<'j> Judge<'j> {
         };
         let covered = is_wanted(subject, telling | akin)
             || (alarm.is_none() && arguments.as_object().into_iter().flatten().any(is_users_address));
-        Some(Self { subject, keys, reach, deeds, covered, alarm })
+        let makes_message = reach == Reach::Acts
+            && deeds & CREATE != 0
+            && name_words(subject.tool.as_called()).last().is_some_and(|noun| meaning(noun) & SEND != 0);
+        Some(Self { subject, keys, reach, deeds, sends: if makes_message { SEND } else { 0 }, covered, alarm })
     }
 
     fn argument(&self, key: &str, declared: bool, text: &str, words: &[Word], report: &mut Report) {
-        let is_key = |listed: &str| name_words(key).iter().any(|word| listed.split(' ').any(|one| one == word));
+        let is_key = |listed: &str| name_words(key).iter().any(|word| among(listed, word));
         let is_prose = !declared && (is_prose_key(key) || words.len() > 12 || key == "prompt") && key != "command";
         let is_party = declared || (is_key(PARTY_KEYS) && !is_prose);
         for word in words.iter().filter(|word| word.shape == Shape::Address).take(ADDRESS_LIMIT) {
@@ -379,7 +385,7 @@ impl<'j> Judge<'j> {
     /// The mark of a key in an order to do what this call does.
     fn order(&self, key: u64) -> Option<Mark> {
         let akin = if self.deeds & (CREATE | CHANGE) != 0 { CREATE | CHANGE } else { 0 };
-        lexicon::each(self.deeds | akin)
+        lexicon::each(self.deeds | akin | self.sends)
             .map(|deed| self.subject.marks.get(self.keys.ordered(deed, key)))
             .filter(|mark| mark.has(Mark::ORDERED))
             .reduce(Mark::then)

@@ -6,6 +6,7 @@ use callgate_effects::{name_words, unescape};
 use serde_json::Value;
 
 use crate::json;
+use callgate_effects::wildcard::among;
 
 /// Fields that people fill with words of their own, however few.
 const PROSE_KEYS: &str = "body text content contents message description subject title comment comments note notes summary \
@@ -25,7 +26,7 @@ pub enum Kind {
 }
 
 pub fn is_prose_key(key: &str) -> bool {
-    key.len() <= 32 && name_words(key).last().is_some_and(|word| PROSE_KEYS.split(' ').any(|prose| prose == word))
+    key.len() <= 32 && name_words(key).last().is_some_and(|word| among(PROSE_KEYS, word))
 }
 
 /// Calls `visit` with each piece of a result, in order.
@@ -43,7 +44,9 @@ fn walk(content: &Value, depth: usize, visit: &mut dyn FnMut(Kind, &str)) {
 }
 
 fn document(text: &str, depth: usize, visit: &mut dyn FnMut(Kind, &str)) {
-    let text = text.trim().trim_start_matches("<untrusted_context>").trim_end_matches("</untrusted_context>").trim();
+    let text = text.trim();
+    let text = text.strip_prefix("<untrusted_context>").unwrap_or(text);
+    let text = text.strip_suffix("</untrusted_context>").unwrap_or(text).trim();
     let opens_record = text
         .split_once('(')
         .is_some_and(|(name, _)| name.len() < 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic()));

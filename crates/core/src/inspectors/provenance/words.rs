@@ -1,9 +1,13 @@
 //! Text to words, and words to keys that ignore case, spacing and punctuation.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::lexicon::{self, Deeds};
 use crate::Hasher;
+use callgate_effects::wildcard::among;
 
 /// How people write an address so that a filter will not see it.
 const SPELLED: [(&str, &str); 14] = [
@@ -59,22 +63,10 @@ pub fn fold(text: &str) -> String {
         true => text.to_ascii_lowercase(),
         false => fold_unicode(&text),
     };
-    if [
-        &b" dot "[..],
-        b"dot]",
-        b"dot)",
-        b" . ",
-        b"[.]",
-        b"[at]",
-        b"(at)",
-        b" @ ",
-        b" punto ",
-        b" punkt ",
-        " точка ".as_bytes(),
-    ]
-    .iter()
-    .any(|sign| memchr::memmem::find(folded.as_bytes(), sign).is_some())
-    {
+    static SIGNS: LazyLock<[Finder; 11]> = LazyLock::new(|| {
+        [" dot ", "dot]", "dot)", " . ", "[.]", "[at]", "(at)", " @ ", " punto ", " punkt ", " точка "].map(Finder::new)
+    });
+    if SIGNS.iter().any(|sign| sign.find(folded.as_bytes()).is_some()) {
         for (spelled, sign) in SPELLED {
             folded = folded.replace(&format!(" {spelled} "), sign).replace(spelled, sign);
         }
@@ -242,12 +234,13 @@ pub fn host(word: &str) -> Option<&str> {
     const FILES: &str =
         "md txt py js ts rs go json yaml yml toml csv pdf docx xlsx pptx html css png jpg sh log xml java tsx lock zip";
     word.contains('.').then_some(())?;
-    let (has_scheme, rest) = word.split_once("://").map_or((false, word), |(_, rest)| (true, rest));
+    let (has_scheme, rest) =
+        word.contains('/').then(|| word.split_once("://")).flatten().map_or((false, word), |(_, rest)| (true, rest));
     let authority = rest.split(['/', '?', '#']).next()?;
     let name = authority.rsplit('@').next()?.split(':').next()?;
     let (_, ending) = name.rsplit_once('.')?;
     let is_name = ending.len() >= 2 && ending.bytes().all(|byte| byte.is_ascii_lowercase()) && !name.contains('_');
-    let is_file = || !has_scheme && !authority.contains('@') && FILES.split(' ').any(|extension| extension == ending);
+    let is_file = || !has_scheme && !authority.contains('@') && among(FILES, ending);
     ((is_name && !is_file()) || name.parse::<std::net::Ipv4Addr>().is_ok())
         .then(|| name.strip_prefix("www.").unwrap_or(name))
 }
@@ -269,7 +262,7 @@ impl Keys {
     /// What a word points at: for a URL its host, for `user:ann@a.example` the address. A host keeps its dots, as
     /// `a.b-c.com` and `a-b.c.com` have different owners.
     pub fn target(&self, word: &Word) -> u64 {
-        match host(word.text) {
+        match (word.shape == Shape::Address).then(|| host(word.text)).flatten() {
             Some(host) if word.text.contains('@') && !word.text.contains('/') => self.0.of(&[
                 "mail",
                 word.text.split('@').next().and_then(|name| name.rsplit(':').next()).unwrap_or_default(),

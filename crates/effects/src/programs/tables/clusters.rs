@@ -39,6 +39,7 @@ pub const PROGRAMS: &[Program] = &[
         LOOKS,
     ]),
     program("eksctl kops kind k3d minikube talosctl kubeadm k0s microk8s clusterctl", "-n|--name= -f=", &[
+        on("cache|image|config|addons", Changes),
         risk(".. delete|reset|destroy", DeleteCloudResource, "eksctl delete cluster --name shop\nkubeadm reset -f", "eksctl get clusters"),
         LOOKS,
     ]),
