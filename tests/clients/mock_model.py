@@ -3,7 +3,8 @@
 Usage: mock_model.py COMMANDS_JSON REQUESTS_FILE CLIENT...
 
 It brings loopback up, runs the client, has it call its shell tool once for each command, and appends every request
-to REQUESTS_FILE. It is meant to run in a network namespace of its own.
+to REQUESTS_FILE. For Claude Code, a command may be an MCP tool's name. It is meant to run in a network namespace of
+its own.
 """
 
 import json
@@ -24,8 +25,9 @@ def anthropic(step: int, command: str | None) -> Iterator[Event]:
     block: Event = {"type": "text", "text": ""}
     delta = {"type": "text_delta", "text": "done"}
     if command:
-        block = {"type": "tool_use", "id": f"toolu_{step}", "name": "Bash", "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+        tool, arguments = (command, {}) if command.startswith("mcp__") else ("Bash", {"command": command})
+        block = {"type": "tool_use", "id": f"toolu_{step}", "name": tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     yield {"type": "message_start", "message": {**message, "usage": usage}}
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}

@@ -44,7 +44,8 @@ def call(request: Json) -> Json | None:
 def answer(request: Json) -> None:
     method, result = request["method"], None
     if method == "initialize":
-        result = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "stub", "version": "1"}}
+        info = {"name": "stub", "version": "1"}
+        result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
     elif method == "tools/list":
         result = {"tools": json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))}
     else:

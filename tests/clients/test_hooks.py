@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from wire import received, stub
 
 MODEL = "http://127.0.0.1:8799"
 CODEX_CONFIG = f"""model = "gpt-5.5"
@@ -21,7 +22,7 @@ wire_api = "responses"
 CLIENTS = {
     "claude": (
         {".claude/settings.json": "{}"},
-        "claude -p go --permission-mode manual --allowedTools Bash",
+        "claude -p go --permission-mode manual --allowedTools Bash,mcp__stub",
         {"ANTHROPIC_BASE_URL": MODEL, "ANTHROPIC_API_KEY": "dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
     ),
     "codex": (
@@ -118,3 +119,21 @@ def test_doctor_asks_codex_whether_the_hooks_are_trusted(home):
     assert "Codex: the installed hook refused a test call" in home.callgate("doctor")
     home.callgate("install", "codex", "--preset", "strict")
     assert "not trusted" in home.callgate("doctor", status=1)
+
+
+def test_claude_codes_mcp_call_passes_hook_and_proxy_as_one(home):
+    command, *arguments = stub(home, [{"name": "echo", "inputSchema": {"type": "object"}}])
+    home.write(".claude.json", json.dumps({"mcpServers": {"stub": {"command": command, "args": arguments}}}))
+    home.write(".config/callgate/policy.yaml", "tools: { stub__echo: { quota: 1 } }")
+    home.callgate("install", "--mcp")
+    drive(home, "claude", ["mcp__stub__echo"] * 2)
+    calls = [
+        record for record in map(json.loads, home.callgate("log", "--json").splitlines()) if record["type"] == "call"
+    ]
+    assert [(call["door"], call["action"]) for call in calls] == [
+        ("claude", "allow"),
+        ("mcp", "allow"),
+        ("claude", "deny"),
+    ]
+    assert len({call["session"] for call in calls}) == 1
+    assert received(home).count("tools/call") == 1

@@ -327,7 +327,7 @@ def test_a_wrapper_of_the_users_own_and_comments_among_arguments_stay(home):
 
 def test_a_log_line_or_anothers_broken_answer_fails_no_call(home):
     wire = Wire(home)
-    slow = wire.send("tools/call", name="echo", arguments={"seconds": 1})
+    slow = wire.send("tools/call", name="echo", arguments={"seconds": 3})
     wire.send("tools/call", name="print", arguments={"line": 'Got {"jsonrpc":"2.0","id":1}'})
     assert "not valid" in wire.call("print", {"line": '{"jsonrpc":"2.0","id":3,"result":NaN}'})["message"]
     answer = wire.read()
