@@ -122,6 +122,8 @@ def hooks(home: Home, commands: list[str], paths: list[Path]) -> None:
     home.output("/usr/bin/time", "-f", "%M", "-o", str(home.path / "peak"), *HOOK, event=call())
     report("Hook, peak memory", f"{int((home.path / 'peak').read_text()) / 1000:.1f} MB")
     home.beside_floor("Hook, after a call with 10 KB of output", HOOK, lambda: home.event("after", "cat", next(pieces)))
+    fetch = {"tool_name": "WebFetch", "tool_input": {"url": "https://a.example"}}
+    home.beside_floor("The same for third-party text", HOOK, lambda: home.event("web", "", next(pieces)) | fetch)
     user_policy = home.write(".config/callgate/policy.yaml", [policy(30)])
     home.beside_floor("Hook, with 30 CEL rules", HOOK, call)
     os.remove(user_policy)
@@ -142,12 +144,13 @@ def large_inputs(home: Home, _commands: list[str], paths: list[Path]) -> None:
         heredoc = "cat > notes.txt <<'END-OF-NOTES'\n" + next(texts(paths, MB // 10)) * (size * 10 // MB)
         took = min(home.seconds(HOOK, home.event(f"heredoc{n}", heredoc + "\nEND-OF-NOTES")) for n in range(3))
         report(f"Hook, a heredoc of {size / MB:g} MB", f"{took * 1000:.1f} ms")
-    for count, size in [(1000, 10_000), (10_000, 10_000), (1, 10 * MB), (1, 100 * MB)]:
+    sizes = [(1000, 10_000), (10_000, 10_000), (1, 100 * MB)]
+    for (tool, whose), (count, size) in itertools.product([("Bash", "local"), ("WebFetch", "third-party")], sizes):
         pieces = texts(paths, 10_000)
         contents = ("".join(itertools.islice(pieces, size // 10_000)) for _ in range(count))
-        results = ({"type": "result", "session": "s", "tool": "Bash", "content": text} for text in contents)
+        results = ({"type": "result", "session": "s", "tool": tool, "content": text} for text in contents)
         took = home.seconds([CALLGATE, "replay", "--json", home.write("results", results)])
-        report(f"`replay`, {count:,} × {size / MB:g} MB of results", f"{count * size / MB / took:.0f} MB/s")
+        report(f"`replay`, {count:,} × {size / MB:g} MB of {whose} results", f"{count * size / MB / took:.0f} MB/s")
 
 
 def long_session(home: Home, commands: list[str], paths: list[Path]) -> None:
