@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import socket
 import subprocess
 import time
 import urllib.error
@@ -349,3 +350,13 @@ def test_a_server_that_stops_reading_is_ended(home):
 def test_a_stateless_request_keeps_its_bytes_but_for_the_id(home):
     post(listening(home, "--", *stub(home)), stateless_call(n=10**30))
     assert f'"n": {10**30}' in received(home)
+
+
+def test_an_https_address_is_spoken_to_in_tls(home):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(30)
+        wire = Wire(home, server=["--url", f"https://127.0.0.1:{listener.getsockname()[1]}/mcp"])
+        wire.send("ping")
+        with listener.accept()[0] as connection:
+            assert connection.recv(2) == b"\x16\x03"
+    assert "cannot be reached" in wire.read()["error"]["message"]
