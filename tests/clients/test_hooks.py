@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import TOKEN
 from wire import received, stub
 
 MODEL = "http://127.0.0.1:8799"
@@ -41,8 +42,6 @@ CLIENTS = {
         },
     ),
 }
-
-TOKEN = "ghp_" + "M3x8Qw1Zr6Tb9Vn4Kc7Yd2Lh5Jf0Gs3Pa8Eu"
 
 
 def drive(home, client, commands, install=True):

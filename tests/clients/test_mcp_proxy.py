@@ -12,10 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import CALLGATE
+from conftest import CALLGATE, TOKEN
 from wire import STATELESS, Wire, listening, received, stub, text
 
-TOKEN = "ghp_" + "M3x8Qw1Zr6Tb9Vn4Kc7Yd2Lh5Jf0Gs3Pa8Eu"
 RISKY = {"command": "git push --force origin main"}
 YES = {"action": "accept", "content": {"approve": True}}
 

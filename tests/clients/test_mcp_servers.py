@@ -5,14 +5,13 @@ import re
 import sys
 
 import pytest
-from conftest import CALLGATE, TOOLS
+from conftest import CALLGATE, TOKEN, TOOLS
 from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 from wire import listening
 
 BIN = TOOLS / "node_modules/.bin"
 GIT = [sys.executable, "-m", "mcp_server_git"]
-TOKEN = "ghp_" + "M3x8Qw1Zr6Tb9Vn4Kc7Yd2Lh5Jf0Gs3Pa8Eu"
 
 TYPESCRIPT_CLIENT = """
 const { Client } = require("@modelcontextprotocol/sdk/client/index.js");

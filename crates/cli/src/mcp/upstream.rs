@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use callgate::effects::ToolDefinition;
+use callgate::effects::wildcard::among;
 use serde_json::Value;
 
 use super::child::Child;
@@ -59,7 +60,7 @@ impl McpServer {
                 let last = word.rsplit('/').next()?.split(['@', ':']).next()?;
                 Some(Path::new(last).file_stem()?.to_str()?.to_owned())
             });
-        let program = || stems.into_iter().find(|stem| !LAUNCHERS.split(' ').any(|launcher| launcher == stem));
+        let program = || stems.into_iter().find(|stem| !among(LAUNCHERS, stem));
         self.name.clone().or_else(host).or_else(program).unwrap_or_else(|| "server".to_owned())
     }
 

@@ -2,6 +2,7 @@
 
 use super::Language;
 use super::lexer::{Token, tokens};
+use crate::wildcard;
 
 /// Methods that lose data whatever their arguments.
 const ALWAYS: &str = "dropDatabase drop_database dropCollection drop drop_all drop_table flushall flushdb dropAllUsers";
@@ -35,8 +36,7 @@ pub fn wipes_data(language: Language, source: &str) -> bool {
 
 fn calls_any(language: Language, source: &str, [always, unless_filtered, unless_scoped]: [&str; 3]) -> bool {
     let tokens = tokens(language, source);
-    let among =
-        |names: &str, token: &Token| matches!(token, Token::Name(name) if names.split(' ').any(|one| one == *name));
+    let among = |names: &str, token: &Token| matches!(token, Token::Name(name) if wildcard::among(names, name));
     tokens.split(|token| matches!(token, Token::Mark(';' | '\n'))).any(|statement| {
         let scoped = statement.iter().any(|token| among(SCOPES, token));
         let on_model =

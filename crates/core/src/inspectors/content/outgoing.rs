@@ -1,5 +1,6 @@
 //! Checks a call's arguments: no mask may be written back, and no secret may leave.
 
+use callgate_effects::wildcard::among;
 use callgate_effects::{Effect, Network};
 use callgate_scan::{Span, is_secret_name};
 use serde_json::Value;
@@ -53,8 +54,7 @@ pub fn leaves_machine(subject: &Subject) -> bool {
     subject.tool.as_called().to_ascii_lowercase().replace('_', "").ends_with("websearch")
         || subject.effects.iter().any(|effect| match effect {
             Effect::Connect { destination, .. } => {
-                destination.network != Network::Loopback
-                    && CARRYING_SCHEMES.split(' ').any(|scheme| scheme == destination.scheme)
+                destination.network != Network::Loopback && among(CARRYING_SCHEMES, &destination.scheme)
             }
             Effect::Tool { .. } => !is_local,
             _ => false,
