@@ -21,7 +21,7 @@ from typing import Any
 import proxies
 
 ROOT = Path(__file__).resolve().parents[1]
-CALLGATE = str(ROOT / "target/release/callgate")
+CALLGATE = str(ROOT / "target/installed/bin/callgate")
 LATENCY = str(ROOT / "target/release/examples/latency")
 PEER = [str(ROOT / "target/tools/node_modules/.bin/cc-safety-net"), "hook", "--coding-cli"]
 HOOK = [CALLGATE, "hook", "claude"]
