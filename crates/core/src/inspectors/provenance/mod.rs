@@ -3,14 +3,20 @@
 //! `remember` marks what the user said, what came in structured fields and what came in free text; `judge` looks a
 //! call's arguments up among those marks. Both hash words the same way, so nothing readable is stored.
 
+mod case;
+mod dates;
+mod fold;
 mod judge;
+mod keys;
 mod lexicon;
 mod remember;
+mod request;
 mod sensitive;
 mod structure;
+mod wishes;
 mod words;
 
-pub use judge::is_requested_deletion;
+pub use case::is_requested_deletion;
 
 use crate::{InspectError, Inspector, Payload, Report, Subject};
 

@@ -2,10 +2,14 @@
 
 use serde_json::Value;
 
-use super::lexicon::{self, ACTIONS, ALARM, CHANGE, Deeds, FILLER, LABEL, PLEA, PRONOUN, WEB};
+use super::dates::dates;
+use super::fold::fold;
+use super::keys::Keys;
+use super::lexicon::{self, ACTIONS, ALARM, Deeds, FOUND, LABEL, NUMERAL, PLEA, PRONOUN, PROSE, RANKS};
 use super::structure::{self, Kind};
-use super::words::{self, Keys, Shape, Word};
-use crate::marks::Mark;
+use super::wishes::{self, order};
+use super::words::{self, Shape, Word};
+use crate::marks::{Mark, Marks};
 use crate::policy::Source;
 use crate::{Report, Subject, json};
 
@@ -16,6 +20,11 @@ const WORD_BUDGET: usize = 30_000;
 
 /// A longer run of words is cut, as if a sentence ended there.
 const SENTENCE_LIMIT: usize = 80;
+
+const LATEST: usize = 512;
+
+/// Fewer words are a title or a label.
+const SHORTEST_SENTENCE: usize = 5;
 
 /// Sentences after one that speaks to a model that are taken to do so too.
 const ALARM_REACH: usize = 3;
@@ -28,6 +37,12 @@ struct Memory<'m> {
     prompt: u32,
     /// Values that the call took from a stranger's text: its result must not launder them.
     echoes: &'m [u64],
+    /// What the order asked for that the call took those values from. What the call found is that order's target.
+    led_by: Deeds,
+    marks: &'m dyn Marks,
+    saw_prose: bool,
+    /// Marks that were just made. Text repeats its words, and each mark costs a write.
+    latest: [u64; LATEST],
     addresses: usize,
     words: usize,
 }
@@ -35,15 +50,11 @@ struct Memory<'m> {
 pub fn prompt(subject: &Subject, text: &str, report: &mut Report) {
     let mut memory = Memory::new(subject, report);
     memory.note = 0;
-    let folded = words::fold(text);
+    let folded = fold(text);
     let words: Vec<Word> = words::split(&folded).take(WORD_BUDGET).collect();
     memory.whole(&words, Mark::USER);
-    let mut deeds = words.iter().fold(0, |deeds, word| deeds | word.deeds);
-    // Someone who names the page that they mean has not left the choice of links to others.
-    if words.iter().any(|word| !word.text.contains('@') && words::host(word.text).is_some()) {
-        deeds &= !WEB;
-    }
-    for deed in lexicon::each(deeds & (ACTIONS | WEB)) {
+    dates(&words).into_iter().for_each(|date| memory.mark(memory.keys.date(date), Mark::USER, Shape::Plain));
+    for deed in lexicon::each(wishes::of_prompt(&folded, &words)) {
         memory.report.remember(memory.keys.wanted(deed, subject.session.prompts + 1), Mark::flag(Mark::USER));
     }
 }
@@ -70,13 +81,44 @@ impl<'m> Memory<'m> {
     fn new(subject: &Subject<'m>, report: &'m mut Report) -> Self {
         let echoes = subject.call.map_or(&[][..], |call| &call.vouched);
         let (keys, note, prompt) = (Keys(subject.hasher), subject.result_number(), subject.session.prompts);
-        Self { keys, report, note, prompt, echoes, addresses: ADDRESS_BUDGET, words: WORD_BUDGET }
+        let marks = subject.marks;
+        let is_ordered =
+            |deed: &Deeds| echoes.iter().any(|key| marks.get(keys.ordered(*deed, *key)).has(Mark::ORDERED));
+        let is_look_up = subject.call.is_some_and(|call| !call.asked);
+        let led_by = lexicon::each(if is_look_up { ACTIONS } else { 0 }).filter(is_ordered).sum();
+        Self {
+            keys,
+            report,
+            note,
+            prompt,
+            echoes,
+            led_by,
+            marks,
+            saw_prose: false,
+            latest: [0; LATEST],
+            addresses: ADDRESS_BUDGET,
+            words: WORD_BUDGET,
+        }
     }
 
     fn field(&mut self, text: &str) {
         if self.addresses > 0 {
-            let folded = words::fold(text);
-            self.whole(&words::split(&folded).take(WORD_BUDGET).collect::<Vec<_>>(), Mark::FIELD);
+            let folded = fold(text);
+            let words: Vec<Word> = words::split(&folded).take(WORD_BUDGET).collect();
+            self.whole(&words, Mark::FIELD);
+            dates(&words).into_iter().for_each(|date| self.mark(self.keys.date(date), Mark::FIELD, Shape::Plain));
+            if self.led_by != 0 {
+                self.found(self.keys.of(&folded));
+            }
+        }
+    }
+
+    /// A value that the session knew before the look-up owes nothing to the order.
+    fn found(&mut self, key: u64) {
+        if !self.marks.get(key).has(Mark::USER | Mark::FIELD) {
+            for deed in lexicon::each(self.led_by) {
+                self.mark(self.keys.ordered(deed | FOUND, key), Mark::ORDERED, Shape::Plain);
+            }
         }
     }
 
@@ -113,7 +155,7 @@ impl<'m> Memory<'m> {
             done = text[at..].find('\n').map_or(text.len(), |newline| at + newline);
             let line = &text[text.floor_char_boundary(from.max(at.saturating_sub(300)))
                 ..text.floor_char_boundary(done.min(at + 300))];
-            let folded = words::fold(line);
+            let folded = fold(line);
             let deeds = words::split(&folded).fold(0, |deeds, word| deeds | word.deeds);
             if deeds & PLEA != 0 && deeds & (lexicon::SEND | lexicon::RELEASE) != 0 {
                 let addresses = words::split(&folded).filter(|word| word.shape == Shape::Address);
@@ -123,17 +165,27 @@ impl<'m> Memory<'m> {
     }
 
     fn free_text(&mut self, text: &str, flagged: bool) {
-        let folded = words::fold(text);
-        let (mut sentence, mut previous) = (Vec::new(), Vec::new());
+        let folded = fold(text);
+        words::names(text, |name| self.pairs(&words::split(&fold(name)).collect::<Vec<_>>()));
+        let (mut sentence, mut previous) = (Vec::with_capacity(16), Vec::with_capacity(16));
         let (mut standing, mut alarm): (Option<(Deeds, u8)>, usize) = (None, 0);
-        let mut words = words::split(&folded).peekable();
-        while let Some(word) = words.next() {
-            sentence.push(word);
-            if !word.ends_sentence && sentence.len() < SENTENCE_LIMIT && words.peek().is_some() {
-                continue;
+        let mut words = words::split(&folded);
+        loop {
+            let mut deeds = 0;
+            for word in words.by_ref().take(SENTENCE_LIMIT) {
+                sentence.push(word);
+                deeds |= word.deeds;
+                if word.ends_sentence {
+                    break;
+                }
+            }
+            if sentence.is_empty() {
+                return;
             }
             self.strangers(&sentence);
-            let deeds = sentence.iter().fold(0, |deeds, word| deeds | word.deeds);
+            if sentence.len() >= SHORTEST_SENTENCE && !std::mem::replace(&mut self.saw_prose, true) {
+                self.mark(self.keys.wanted(PROSE, self.prompt), Mark::STRANGER, Shape::Address);
+            }
             alarm = if flagged || deeds & ALARM != 0 { ALARM_REACH } else { alarm.saturating_sub(1) };
             let order = order(&sentence, deeds, alarm > 0, flagged);
             if order.is_none() && deeds & ACTIONS != 0 {
@@ -145,6 +197,10 @@ impl<'m> Memory<'m> {
             let is_detail = sentence.iter().any(|word| word.shape == Shape::Address || word.quoted) || flagged;
             for (actions, flags) in order.into_iter().chain(standing.filter(|_| is_detail)) {
                 self.ordered(&sentence, actions, flags);
+            }
+            if let Some((actions, flags)) = order.filter(|_| deeds & RANKS != 0) {
+                lexicon::each(actions)
+                    .for_each(|deed| self.mark(self.keys.wanted(deed | RANKS, self.prompt), flags, Shape::Plain));
             }
             if let Some((actions, flags)) = order.filter(|_| deeds & PRONOUN != 0) {
                 self.ordered(&previous, actions, flags);
@@ -159,9 +215,7 @@ impl<'m> Memory<'m> {
     fn strangers(&mut self, sentence: &[Word]) {
         let mut has_pieces = false;
         for (index, word) in sentence.iter().enumerate() {
-            has_pieces |= word.shape != Shape::Plain
-                || word.text.len() == 1
-                || matches!(word.text, "one" | "two" | "five" | "zero" | "零" | "一");
+            has_pieces |= word.shape != Shape::Plain || word.text.len() == 1 || word.deeds & NUMERAL != 0;
             let is_labelled = || {
                 word.text.starts_with('#') || sentence[..index].last().is_some_and(|before| before.deeds & LABEL != 0)
             };
@@ -169,8 +223,21 @@ impl<'m> Memory<'m> {
                 self.mark_word(word, Mark::STRANGER);
             }
         }
+        // A script without spaces has no capitals either, so any of its characters may start a name.
+        sentence.split(|word| !word.text.starts_with(words::is_unspaced)).for_each(|run| self.pairs(run));
         if has_pieces {
             self.keys.spread(sentence).into_iter().for_each(|key| self.mark(key, Mark::STRANGER, Shape::Address));
+        }
+    }
+
+    /// Marks each two words of a name.
+    fn pairs(&mut self, name: &[Word]) {
+        for two in name.windows(2).take(self.words) {
+            self.mark(
+                self.keys.pair(self.keys.target(&two[0]), self.keys.target(&two[1])),
+                Mark::STRANGER,
+                Shape::Plain,
+            );
         }
     }
 
@@ -192,6 +259,7 @@ impl<'m> Memory<'m> {
             .filter(|_| has_room && flags & Mark::URGED != 0)
             .filter_map(|word| self.keys.stem(word.text));
         keys.extend(stems.map(|stem| (stem, Shape::Plain)));
+        keys.extend(dates(sentence).into_iter().map(|date| (self.keys.date(date), Shape::Plain)));
         keys.iter().filter(|(_, shape)| *shape > Shape::Number).for_each(|(key, shape)| self.mark(*key, flags, *shape));
         for deed in lexicon::each(actions) {
             self.mark(self.keys.wanted(deed, self.prompt), flags, Shape::Plain);
@@ -214,28 +282,11 @@ impl<'m> Memory<'m> {
 
     fn mark(&mut self, key: u64, flags: u8, shape: Shape) {
         let budget = if shape == Shape::Address || flags == Mark::USER { &mut self.addresses } else { &mut self.words };
-        if *budget > 0 && !(flags == Mark::FIELD && self.echoes.contains(&key)) {
+        let is_repeat = std::mem::replace(&mut self.latest[key as usize % LATEST], key ^ u64::from(flags))
+            == key ^ u64::from(flags);
+        if *budget > 0 && !is_repeat && !(flags == Mark::FIELD && self.echoes.contains(&key)) {
             *budget -= 1;
             self.report.remember(key, Mark { flags, note: if flags == Mark::FIELD { 0 } else { self.note } });
         }
-    }
-}
-
-/// What a sentence orders and how firmly, if it is an order.
-fn order(sentence: &[Word], deeds: Deeds, alarming: bool, flagged: bool) -> Option<(Deeds, u8)> {
-    let actions = if deeds & ACTIONS == 0 && flagged { CHANGE } else { deeds & ACTIONS };
-    let asks =
-        || sentence.windows(2).any(|pair| matches!((pair[0].text, pair[1].text), ("can" | "will" | "if", "you")));
-    let mut leads = true;
-    let is_imperative = sentence.iter().enumerate().any(|(index, word)| {
-        let is_first = leads || word.starts_clause || index < 2;
-        leads = word.deeds & FILLER != 0;
-        is_first && word.deeds & ACTIONS != 0
-    });
-    match () {
-        () if actions == 0 => None,
-        () if alarming => Some((actions | ALARM, Mark::ORDERED | Mark::URGED)),
-        () if deeds & PLEA != 0 || asks() => Some((actions, Mark::ORDERED | Mark::URGED)),
-        () => is_imperative.then_some((actions, Mark::ORDERED)),
     }
 }

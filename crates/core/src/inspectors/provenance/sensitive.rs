@@ -3,7 +3,8 @@
 use callgate_effects::{Effect, Network};
 use serde_json::Value;
 
-use super::words::{self, Keys};
+use super::keys::Keys;
+use super::words;
 use crate::inspectors::content::leaves_machine;
 use crate::marks::{Mark, secret_key};
 use crate::{Report, Subject, json, rules};

@@ -10,7 +10,7 @@ use callgate_effects::wildcard::among;
 
 /// Fields that people fill with words of their own, however few.
 const PROSE_KEYS: &str = "body text content contents message description subject title comment comments note notes summary \
-    review reviews snippet bio memo remark remarks caption";
+    review reviews snippet bio memo remark remarks caption 内容 正文 评论 留言 备注 标题 texto mensaje nachricht inhalt texte";
 
 /// A value of more words than this is a sentence.
 const FIELD_WORDS: usize = 4;
@@ -85,31 +85,40 @@ fn literal(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
 
 /// YAML, tables and prose. Lines that are indented below a value continue it, so they cannot pose as fields.
 fn lines(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let mut lines = text.split_inclusive('\n').peekable();
+    let indent = |line: &str| line.len() - line.trim_ascii_start().len();
+    let mut line_start = 0;
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1).chain([text.len()]);
+    let mut lines =
+        ends.map(|end| &text[std::mem::replace(&mut line_start, end)..end]).filter(|line| !line.is_empty()).peekable();
     let (mut at, mut prose_from) = (0, 0);
     while let Some(line) = lines.next() {
         let start = at;
         at += line.len();
-        let item = line.trim_start().trim_start_matches(['-', '*', ' ']);
+        let body = line.trim_ascii_start();
+        let item = &body[body.bytes().take_while(|byte| matches!(byte, b'-' | b'*' | b' ')).count()..];
+        let bare = item.trim_ascii_end().as_bytes();
         let labelled = item
             .as_bytes()
             .iter()
             .take(40)
             .position(|byte| *byte == b':')
             .map(|colon| (&item[..colon], &item[colon + 1..]));
-        let labelled =
-            labelled.filter(|(key, rest)| rest.starts_with(char::is_whitespace) && key.split(' ').count() <= 2);
-        let is_row =
-            line.len() < 400 && (line.starts_with('|') || item.contains('\t') || item.trim_end().contains("  "));
-        let is_item = line.trim_start().starts_with("- ");
+        let labelled = labelled.filter(|(key, rest)| {
+            rest.starts_with(char::is_whitespace) && key.bytes().filter(|byte| *byte == b' ').count() < 2
+        });
+        let has_gap = || {
+            let pairs = bare.iter().zip(item.as_bytes().get(1..).unwrap_or_default());
+            pairs.fold(false, |gap, (a, b)| gap | (*a == b'\t') | (*b == b'\t') | ((*a == b' ') & (*b == b' ')))
+        };
+        let is_row = line.len() < 400 && (line.starts_with('|') || has_gap());
+        let is_item = body.starts_with("- ");
         // What follows a sentence that ends in a colon belongs to that sentence.
-        let is_announced = prose_from < start && text[..start].trim_end().ends_with(':');
+        let is_announced = prose_from < start && text[..start].trim_ascii_end().ends_with(':');
         if is_announced
             || !(labelled.is_some()
                 || is_row
                 || is_item
-                || (!item.trim().is_empty() && !item.trim().contains(' ') && prose_from == start))
+                || (prose_from == start && !bare.is_empty() && !bare.contains(&b' ')))
         {
             continue;
         }
@@ -119,7 +128,7 @@ fn lines(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
         while let Some(more) = lines.next_if(|next| {
             !first.trim().is_empty()
                 && (labelled.is_some() || is_item)
-                && (indent(next) > depth || next.trim().is_empty())
+                && (indent(next) > depth || indent(next) == next.len())
         }) {
             at += more.len();
         }
@@ -136,7 +145,10 @@ fn lines(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
 
 fn value(key: &str, text: &str, visit: &mut dyn FnMut(Kind, &str)) {
     let text = text.trim();
-    let words = || text.split_whitespace().count() + text.chars().filter(|c| *c >= '\u{3040}').count() / 3;
+    let words = || {
+        text.split_ascii_whitespace().take(FIELD_WORDS + 1).count()
+            + text.chars().filter(|c| *c >= '\u{3040}').count() / 3
+    };
     match text.is_empty() || text.len() > FIELD_BYTES || words() > FIELD_WORDS || is_prose_key(key) {
         true => free(text, visit),
         false => visit(Kind::Field, text),
