@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use callgate::policy::{Cap, PRESETS, Period};
-use callgate::{Builder, Gate};
+use callgate::{Builder, Controls, Folders, Gate};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::host::Host;
@@ -92,13 +92,23 @@ pub enum Command {
         #[command(flatten)]
         proxy: Box<McpProxy>,
     },
+    /// Serve verdicts over HTTP, and the console in which people approve
+    Serve(Box<Serve>),
+    /// Make, list and revoke the server's tokens
+    Token {
+        #[command(subcommand)]
+        command: TokenCommand,
+        #[command(flatten)]
+        store: StoreOptions,
+    },
     /// Read or verify the audit log
-    #[command(args_conflicts_with_subcommands = true)]
     Log {
         #[command(subcommand)]
         command: Option<LogCommand>,
         #[command(flatten)]
         view: LogView,
+        #[command(flatten)]
+        store: StoreOptions,
     },
     /// Work through the calls that wait for your answer
     Approvals {
@@ -108,6 +118,8 @@ pub enum Command {
         /// List them as JSON lines
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        store: StoreOptions,
     },
     /// Let a waiting call through when the agent repeats it
     Approve(Answer),
@@ -118,21 +130,29 @@ pub enum Command {
         /// List them as JSON lines
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        store: StoreOptions,
     },
     /// Take back an answer
     Revoke {
         /// Its id, from `callgate grants`
         id: String,
+        #[command(flatten)]
+        store: StoreOptions,
     },
     /// Kill switch: deny everything from the next event on
     Stop {
         /// Only this session and its subagents; the start of its id will do [default: all]
         session: Option<String>,
+        #[command(flatten)]
+        store: StoreOptions,
     },
     /// Lift the kill switch
     Resume {
         /// Only for this session [default: all]
         session: Option<String>,
+        #[command(flatten)]
+        store: StoreOptions,
     },
     /// Write, check and test policies
     #[command(subcommand)]
@@ -147,6 +167,8 @@ pub enum Command {
         /// Only from this long ago, such as `30d`
         #[arg(long, value_name = "AGE")]
         since: Option<Period>,
+        #[command(flatten)]
+        store: StoreOptions,
     },
     /// List the built-in rules
     Rules {
@@ -186,6 +208,55 @@ pub struct PolicyOptions {
     /// Ask whether to go on after this many calls, or `unlimited`
     #[arg(long, value_name = "N")]
     pub max_tool_calls: Option<Cap>,
+}
+
+#[derive(Args)]
+pub struct StoreOptions {
+    /// Use this PostgreSQL database in place of the local files
+    #[arg(long, value_name = "URL", env = "CALLGATE_STORE", hide_env_values = true, global = true)]
+    pub store: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The port or address
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
+    pub listen: String,
+    /// An address that the server is reached at, such as https://gate.example.com; notices link to the first
+    #[arg(long)]
+    pub url: Vec<String>,
+    /// The agents' files are not on this machine [default: so with --url, or when not on loopback]
+    #[arg(long)]
+    pub remote_agents: bool,
+    #[command(flatten)]
+    pub store: StoreOptions,
+    #[command(flatten)]
+    pub policy: PolicyOptions,
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Make a token and print it; only its hash is kept
+    Create {
+        /// The agent or person that it stands for
+        name: String,
+        /// For a person, who answers questions and reads the log [default: for an agent]
+        #[arg(long)]
+        approver: bool,
+        /// The agent's role in the policy
+        #[arg(long, conflicts_with = "approver")]
+        role: Option<String>,
+        /// Whom the agent works for
+        #[arg(long, conflicts_with = "approver")]
+        user: Option<String>,
+    },
+    /// List the tokens
+    List,
+    /// Make a token stop working
+    Revoke {
+        /// Its name
+        name: String,
+    },
 }
 
 #[derive(Args)]
@@ -258,6 +329,8 @@ pub struct Answer {
     /// For the same rule and target, in that project from now on
     #[arg(long)]
     pub always: bool,
+    #[command(flatten)]
+    pub store: StoreOptions,
 }
 
 #[derive(Subcommand)]
@@ -359,6 +432,15 @@ pub struct PolicyTarget {
     pub file: Option<PathBuf>,
     #[command(flatten)]
     pub options: PolicyOptions,
+}
+
+impl StoreOptions {
+    pub fn controls(&self) -> Result<Controls, callgate::Error> {
+        match self.store.as_deref().filter(|url| !url.is_empty()) {
+            Some(url) => Controls::connect(url, std::env::var("CALLGATE_STORE_KEY").ok().as_deref()),
+            None => Controls::open(&Folders::from_environment()?),
+        }
+    }
 }
 
 impl PolicyOptions {

@@ -6,6 +6,8 @@ mod history;
 mod hook;
 mod host;
 mod mcp;
+mod network;
+mod serve;
 mod system;
 mod terminal;
 mod wiring;

@@ -2,12 +2,15 @@
 //!
 //! A grant answers an ask and never a denial. It is bound to the rule and target that the person saw, in that project.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{Action, Finding, Hasher, Millis, Verdict};
 
-/// Questions that wait at once, in all and for one session. The oldest makes way for a new one.
+/// Questions that wait at once, in all, for one owner and for one session. The oldest makes way for a new one.
 const PENDING_LIMIT: usize = 500;
+const PENDING_PER_OWNER: usize = 100;
 const PENDING_PER_SESSION: usize = 50;
 
 /// How long an answer for a session is kept.
@@ -31,10 +34,13 @@ pub struct Approval {
     pub session: String,
     /// Its project.
     pub project: Option<String>,
+    /// The agent whose token it came with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// The tool.
     pub tool: String,
     /// The arguments, masked.
-    pub arguments: serde_json::Value,
+    pub arguments: Value,
     /// What the call would do, in words.
     pub effects: Vec<String>,
     /// What is asked, each with the hash that an answer is bound to.
@@ -64,6 +70,9 @@ pub struct Grant {
     pub session: String,
     /// Its project.
     pub project: Option<String>,
+    /// The agent whose token it came with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// When it ends.
     pub expires: Option<Millis>,
     binding: u64,
@@ -88,6 +97,8 @@ pub struct Asker<'a> {
     pub session: &'a str,
     /// Its project.
     pub project: Option<&'a str>,
+    /// Who is proven to have sent it.
+    pub owner: Option<&'a str>,
     /// A hash of the exact call.
     pub fingerprint: u64,
     /// Hashes under the store's key, which all sessions share.
@@ -101,7 +112,8 @@ impl Asker<'_> {
     pub fn binding(&self, finding: &Finding) -> u64 {
         let partial = finding.target.contains('…') || finding.target.contains("[masked");
         let exact = if partial { self.fingerprint.to_string() } else { String::new() };
-        self.hasher.of(&[&finding.rule, &finding.target, self.project.unwrap_or_default(), &exact])
+        let hasher = self.owner.map_or(self.hasher, |owner| self.hasher.scoped(owner));
+        hasher.of(&[&finding.rule, &finding.target, self.project.unwrap_or_default(), &exact])
     }
 }
 
@@ -155,13 +167,15 @@ impl Approvals {
     pub fn ask(&mut self, approval: Approval) {
         self.pending.retain(|pending| approval.created < pending.expires);
         self.grants.retain(|grant| grant.is_live(approval.created));
-        let of_session = |pending: &Approval| pending.session == approval.session;
-        let crowded = self.pending.iter().filter(|pending| of_session(pending)).count() >= PENDING_PER_SESSION;
-        if let Some(oldest) = self
-            .pending
-            .iter()
-            .position(|pending| (crowded && of_session(pending)) || (!crowded && self.pending.len() >= PENDING_LIMIT))
-        {
+        let of_owner = |pending: &Approval| pending.owner == approval.owner;
+        let crowds: [(usize, &dyn Fn(&Approval) -> bool); 3] = [
+            (PENDING_PER_SESSION, &|pending| of_owner(pending) && pending.session == approval.session),
+            (PENDING_PER_OWNER, &|pending| of_owner(pending) && approval.owner.is_some()),
+            (PENDING_LIMIT, &|_| true),
+        ];
+        let full =
+            crowds.iter().find(|(limit, is_in)| self.pending.iter().filter(|open| is_in(open)).count() >= *limit);
+        if let Some(oldest) = full.and_then(|(_, is_in)| self.pending.iter().position(is_in)) {
             self.pending.remove(oldest);
         }
         self.pending.push(approval);
@@ -185,6 +199,7 @@ impl Approvals {
             target: finding.target.clone(),
             session: approval.session.clone(),
             project: approval.project.clone(),
+            owner: approval.owner.clone(),
             expires,
             binding: *binding,
             fingerprint: approval.fingerprint,
@@ -200,7 +215,25 @@ impl Approvals {
     }
 }
 
+impl Approval {
+    /// What a person or a program is shown of it.
+    pub fn shown(&self) -> Value {
+        let Self { id, session, project, owner, tool, arguments, effects, asks, expires, .. } = self;
+        let (findings, expires) =
+            (Vec::from_iter(asks.iter().map(|(finding, _)| finding)), Timestamp::from_millisecond(*expires).ok());
+        json!({ "id": id, "session": session, "agent": owner, "project": project, "tool": tool, "arguments": arguments,
+            "effects": effects, "findings": findings, "expires": expires })
+    }
+}
+
 impl Grant {
+    /// What a person or a program is shown of it.
+    pub fn shown(&self) -> Value {
+        let Self { id, allows, scope, rule, target, session, owner, project, .. } = self;
+        json!({ "id": id, "allows": allows, "scope": scope, "rule": rule, "target": target, "session": session,
+            "agent": owner, "project": project })
+    }
+
     fn is_live(&self, now: Millis) -> bool {
         self.expires.is_none_or(|expires| now < expires)
     }

@@ -1,5 +1,6 @@
 //! What doors tell the gate.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use callgate_effects::ToolDefinition;
@@ -39,6 +40,10 @@ pub struct Event {
     pub usage: Option<Value>,
     /// When it happened. Only a replay goes by this.
     pub time: Option<Timestamp>,
+    /// Who is proven to have sent it. Sessions and grants of different owners never meet.
+    pub owner: Option<String>,
+    /// The agent runs on another machine, so this one's disk says nothing about its files.
+    pub elsewhere: bool,
     /// The command or address of the MCP server that the door stands in front of. Its tools are pinned under this.
     pub origin: Option<String>,
     /// The tool as that server offered it, and whether it was hidden from the agent.
@@ -100,6 +105,8 @@ impl Event {
             is_error: false,
             usage: None,
             time: None,
+            owner: None,
+            elsewhere: false,
             origin: None,
             offered: None,
             instructs: false,
@@ -110,6 +117,11 @@ impl Event {
     /// A call of `tool`.
     pub fn call(session: impl Into<String>, tool: impl Into<String>, arguments: Value) -> Self {
         Self::new(session, Payload::Call { tool: tool.into(), arguments })
+    }
+
+    /// A session's id as it is stored: apart from the same id of any other owner.
+    pub fn qualified<'s>(&self, session: &'s str) -> Cow<'s, str> {
+        self.owner.as_ref().map_or(session.into(), |owner| format!("\n{owner}\n{session}").into())
     }
 
     /// The `type` of its JSON form.

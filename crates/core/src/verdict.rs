@@ -81,6 +81,17 @@ pub struct Pending {
     pub expires: Timestamp,
 }
 
+impl Action {
+    /// As JSON has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
 impl Finding {
     /// A finding with full confidence. The chain fills in its id and inspector.
     pub fn new(rule: impl Into<Cow<'static, str>>, action: Action, target: impl Into<String>) -> Self {
@@ -149,10 +160,6 @@ impl Verdict {
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Allow => "allow",
-            Self::Ask => "ask",
-            Self::Deny => "deny",
-        })
+        f.pad(self.name())
     }
 }

@@ -18,6 +18,11 @@ pub trait Disk: Send + Sync {
 
     /// What a read-only git command prints in `folder`, or `None` if it fails.
     fn git(&self, folder: &str, arguments: &[&str]) -> Option<String>;
+
+    /// Whether it cannot be looked at, so that finding nothing does not mean that nothing is there.
+    fn is_unseen(&self) -> bool {
+        false
+    }
 }
 
 /// A directory entry.

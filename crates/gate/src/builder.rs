@@ -9,7 +9,7 @@ use callgate_store::Store;
 
 use crate::inspectors::{Anomaly, Classifier, Definitions, Dns, Reviewer, system_resolver};
 use crate::policies::Policies;
-use crate::{Error, Folders, Gate, Inspector, Resolver};
+use crate::{Controls, Error, Folders, Gate, Inspector, Resolver};
 
 /// The options of a [`Gate`]. Those that touch the policy come after the user's file, and cannot undercut an
 /// administrator's.
@@ -20,6 +20,7 @@ pub struct Builder {
     policy: Option<PathBuf>,
     options: PolicyFile,
     dry_run: bool,
+    store: Option<Arc<Store>>,
     resolver: Option<Resolver>,
     inspectors: Vec<Box<dyn Inspector>>,
 }
@@ -64,6 +65,11 @@ impl Builder {
         Self { folders: Some(folders), ..self }
     }
 
+    /// Uses the store of these controls in place of the state folder.
+    pub fn store(self, controls: &Controls) -> Self {
+        Self { store: Some(Arc::clone(&controls.store)), ..self }
+    }
+
     /// Looks names up with this in place of the system's resolver.
     pub fn resolver(self, resolver: Resolver) -> Self {
         Self { resolver: Some(resolver), ..self }
@@ -82,11 +88,11 @@ impl Builder {
         let surroundings = folders.surroundings(layers.iter().map(|layer| layer.name.as_str()));
         let policies =
             Policies::new(layers, options_layer(self.options)?, folders.state.clone(), surroundings.home.clone())?;
-        let opened = (!self.dry_run).then(|| Store::open(&folders.state));
+        let opened = (!self.dry_run).then(|| self.store.map_or_else(|| Store::open(&folders.state).map(Arc::new), Ok));
         let disk_full = opened.as_ref().is_some_and(|opened| opened.as_ref().is_err_and(|error| error.is_disk_full()));
-        let store = Arc::new(opened.filter(|_| !disk_full).unwrap_or_else(Store::in_memory)?);
+        let store = opened.filter(|_| !disk_full).unwrap_or_else(|| Store::in_memory().map(Arc::new))?;
         let mut chain = Chain::default();
-        chain.push(Box::new(Anomaly::new(folders.state.clone(), store.hasher())));
+        chain.push(Box::new(Anomaly::new(folders.state.clone(), Arc::clone(&store))));
         chain.push(Box::new(Definitions {
             state: folders.state.clone(),
             store: (!self.dry_run).then(|| Arc::clone(&store)),

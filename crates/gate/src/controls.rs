@@ -14,32 +14,67 @@ use crate::policies::{self, TRUST, Trust};
 use crate::{Error, Folders};
 
 pub const APPROVALS: &str = "approvals";
+const ALERTED: &str = "alerted";
 pub const HALTS: &str = "halts";
 
 /// Access to the store that needs no policy, so that it works while one is broken.
+#[derive(Clone)]
 pub struct Controls {
-    pub(crate) store: Store,
+    pub(crate) store: Arc<Store>,
+    /// Whom the log names for each use.
+    pub(crate) person: Option<String>,
 }
 
 impl Controls {
     /// Opens the state folder.
     pub fn open(folders: &Folders) -> Result<Self, Error> {
-        Ok(Self { store: Store::open(&folders.state)? })
+        Ok(Self { store: Store::open(&folders.state)?.into(), person: None })
+    }
+
+    /// Connects to a PostgreSQL database. The store's key derives from `secret`; without one it is kept in there.
+    #[cfg(feature = "postgres")]
+    pub fn connect(url: &str, secret: Option<&str>) -> Result<Self, Error> {
+        Ok(Self { store: Store::connect(url, secret)?.into(), person: None })
+    }
+
+    /// The same controls, whose uses are recorded under this name.
+    #[must_use]
+    pub fn used_by(&self, person: &str) -> Self {
+        Self { person: Some(person.to_owned()), ..self.clone() }
+    }
+
+    /// Whether each use waits for the network.
+    pub fn is_remote(&self) -> bool {
+        self.store.is_remote()
+    }
+
+    /// The open questions and the answers, as they are stored.
+    pub fn approvals(&self) -> Result<Arc<Approvals>, Error> {
+        Ok(self.store.load(APPROVALS)?)
+    }
+
+    /// Claims the records up to `seq` for sending alerts about, so that of several servers only one does. Returns the
+    /// last that was claimed before.
+    pub fn claim_alerts(&self, seq: u64) -> Result<u64, Error> {
+        let mut transaction = self.store.begin()?;
+        let claimed = *transaction.load::<u64>(ALERTED)?;
+        transaction.save(ALERTED, claimed.max(seq))?;
+        Ok(transaction.commit_unrecorded().map(|()| claimed)?)
     }
 
     /// The audit log.
-    pub fn log(&self) -> Result<Log<'_>, Error> {
+    pub fn log(&self) -> Result<&dyn Log, Error> {
         self.store.log().ok_or_else(|| Error::NotFound("a dry run keeps no log".to_owned()))
     }
 
     /// The questions that wait for an answer, oldest first.
     pub fn pending(&self) -> Result<Vec<Approval>, Error> {
-        Ok(self.store.load::<Approvals>(APPROVALS)?.open(now()).cloned().collect())
+        Ok(self.approvals()?.open(now()).cloned().collect())
     }
 
     /// The answers that stand.
     pub fn grants(&self) -> Result<Vec<Grant>, Error> {
-        Ok(self.store.load::<Approvals>(APPROVALS)?.standing(now()).cloned().collect())
+        Ok(self.approvals()?.standing(now()).cloned().collect())
     }
 
     /// Answers a question, and returns it.
@@ -121,10 +156,11 @@ impl Controls {
         change: impl FnOnce(&mut D) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut transaction = self.store.begin()?;
-        let mut document = Arc::unwrap_or_clone(self.store.load(name)?);
+        let mut document = Arc::unwrap_or_clone(transaction.load(name)?);
         let outcome = change(&mut document)?;
         transaction.save(name, document)?;
-        transaction.commit(|| Record::note("control", note))?;
+        transaction
+            .commit(|| Record { user: self.person.as_deref().map(Into::into), ..Record::note("control", note) })?;
         Ok(outcome)
     }
 }

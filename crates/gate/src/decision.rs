@@ -3,27 +3,30 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use callgate_core::approvals::{Approval, Approvals, Asker};
 use callgate_core::ledger::{Counter, Halts, Ledger};
 use callgate_core::marks::Mark;
 use callgate_core::session::{Session, Toolbox};
-use callgate_core::{Millis, ToolName, Zone, baseline, json};
-use callgate_effects::{Analysis, Context, ToolCall};
-use callgate_store::{Store, StoreError, Transaction};
+use callgate_core::{ToolName, Zone, baseline};
+use callgate_effects::{Analysis, Context, Disk, ToolCall, path};
+use callgate_store::{Store, StoreError};
 use jiff::Timestamp;
 
 use crate::audit::Record;
-use crate::controls::{APPROVALS, HALTS};
-use crate::disk::RealDisk;
+use crate::controls::HALTS;
+use crate::disk::{RealDisk, UnseenDisk};
 use crate::drafts::SessionHistory;
 use crate::{
-    Action, Decision, Door, Effect, Error, Event, Finding, Gate, Payload, Pending, Relay, Report, Stage, Subject,
-    Verdict, record, relay,
+    Action, Decision, Door, Effect, Error, Event, Finding, Gate, Payload, Relay, Report, Stage, Subject, Verdict,
+    questions, record, relay,
 };
 
 /// Arguments of the hosts' tools that a model rewords from one try to the next, and that change nothing.
 const INCIDENTAL_ARGUMENTS: [&str; 5] = ["description", "timeout", "justification", "instruction", "yield_time_ms"];
+
+/// Slow checks that take longer than this are followed by another look at the kill switch.
+const HALT_RECHECK: Duration = Duration::from_millis(1);
 
 /// The session that holds an event's state: its own, or for a subagent its oldest ancestor's.
 struct Holder {
@@ -33,13 +36,19 @@ struct Holder {
     is_new_child: bool,
 }
 
+/// When an event is judged, and whether the kill switch covers it then.
+struct Moment {
+    time: Timestamp,
+    halted: bool,
+}
+
 impl Gate {
     /// Judges an event. An error or a panic on the way is a denial.
     pub fn decide(&self, door: &Door, event: &Event) -> Decision {
         let cause = match catch_unwind(AssertUnwindSafe(|| self.judge(door, event))) {
             Ok(Ok(decision)) => return decision,
-            // Trying to record this would only wait for the same lock again.
-            Ok(Err(error @ Error::Store(StoreError::Locked(_)))) => {
+            // Trying to record this would only wait for the same lock or database again.
+            Ok(Err(error @ Error::Store(StoreError::Locked(_) | StoreError::Database(_)))) => {
                 return Decision::failure(door, Some(event), &error.to_string());
             }
             Ok(Err(error)) => error.to_string(),
@@ -63,11 +72,16 @@ impl Gate {
     fn judge(&self, door: &Door, event: &Event) -> Result<Decision, Error> {
         let time = event.time.filter(|_| self.drafts.is_some()).unwrap_or_else(Timestamp::now);
         let (holder, session) = self.holder(event)?;
-        let cwd = event.cwd.as_deref().map_or_else(|| self.surroundings.cwd.clone(), |cwd| self.resolve(cwd));
-        let project =
-            session.project.clone().or_else(|| self.find_project(event, &cwd)).filter(|project| !project.is_empty());
-        let policy = self.policies.for_project(project.as_deref())?;
-        let (hasher, marks) = (self.store.hasher().scoped(&holder.id), self.store.marks(&holder.document));
+        let disk: &dyn Disk = if event.elsewhere { &UnseenDisk } else { &RealDisk };
+        let cwd = event.cwd.as_deref().map_or_else(|| self.surroundings.cwd.clone(), |cwd| self.locate(disk, cwd));
+        let project = session
+            .project
+            .clone()
+            .or_else(|| self.find_project(disk, event, &cwd))
+            .filter(|project| !project.is_empty());
+        let policy = self.policies.for_project(project.as_deref().filter(|_| !event.elsewhere))?;
+        let (hasher, marks) =
+            (self.store.hasher().scoped(&event.qualified(&holder.id)), self.store.marks(&holder.document));
         let tool = event.tool().map(|tool| ToolName::new(tool, event.server.as_deref())).unwrap_or_default();
         let toolbox = (session.has_tools && event.tool().is_some() && event.origin.is_none())
             .then(|| self.store.load::<Toolbox>(&tools_document(&holder)))
@@ -89,7 +103,7 @@ impl Gate {
                 project: project.as_deref(),
                 home: &self.surroundings.home,
                 variables: &self.surroundings.variables,
-                disk: &RealDisk,
+                disk,
                 history: &SessionHistory { hasher, marks: &marks, drafts: self.drafts.as_ref() },
             };
             callgate_effects::analyse(&call, context)
@@ -117,7 +131,7 @@ impl Gate {
             hasher,
             ledger: &Ledger::default(),
             surroundings: &self.surroundings,
-            disk: &RealDisk,
+            disk,
             now: time.as_millisecond(),
         };
         let id = matches!(event.payload, Payload::Result { .. }).then(|| Session::call_id(&subject));
@@ -125,9 +139,12 @@ impl Gate {
 
         let mut report = Report::default();
         self.chain.run(Stage::Pure, &subject, &mut report);
-        if report.action() < Action::Deny && !self.is_halted(event, &holder)? {
+        let (mut halted, checked) = (self.is_halted(event, &holder)?, Instant::now());
+        if report.action() < Action::Deny && !halted {
             self.chain.run(Stage::Slow, &subject, &mut report);
+            halted = checked.elapsed() > HALT_RECHECK && self.is_halted(event, &holder)?;
         }
+        marks.check()?;
         if report.action() < Action::Deny {
             analysis
                 .written
@@ -135,8 +152,8 @@ impl Gate {
                 .map(|file| Mark::for_file(&hasher, file))
                 .for_each(|(key, mark)| report.remember(key, mark));
         }
-        let (verdict, outcome) = self.conclude(door, subject, &holder, report, time)?;
-        marks.into_result()?;
+        let (verdict, outcome) = self.conclude(door, subject, &holder, report, Moment { time, halted })?;
+        marks.check()?;
         if let Some(drafts) = self.drafts.as_ref().filter(|_| verdict.action < Action::Deny) {
             drafts.keep(&hasher, analysis.written);
         }
@@ -149,21 +166,23 @@ impl Gate {
         subject: Subject,
         holder: &Holder,
         mut report: Report,
-        time: Timestamp,
+        Moment { time, halted }: Moment,
     ) -> Result<(Verdict, crate::Outcome), Error> {
         let Subject { event, policy, .. } = subject;
         let mut transaction = self.store.begin()?;
-        let mut session = Arc::unwrap_or_clone(self.store.load::<Session>(&holder.document)?);
+        let mut session = Arc::unwrap_or_clone(transaction.load::<Session>(&holder.document)?);
         let is_twin = event.relay.is_none() && session.twin(&subject).map(|twin| twin.door.clear()).is_some();
         let is_known = is_twin || event.relay.is_some();
-        let mut ledger = Ledger { halted: self.is_halted(event, holder)?, limits: Vec::new() };
+        let mut ledger = Ledger { halted, limits: Vec::new() };
         if event.tool().is_some() && !is_twin {
-            for limit in policy.limits(event, subject.tool, &holder.id) {
+            let mut limits = policy.limits(event, subject.tool, &event.qualified(&holder.id));
+            limits.sort_by(|one, other| one.key.cmp(&other.key));
+            for limit in limits {
                 let document = self.counter_document(&limit.key);
                 let is_counted =
                     |relay: &Relay| relay.counted.as_ref().is_none_or(|counted| counted.contains(&document));
                 if !event.relay.as_ref().is_some_and(is_counted) {
-                    ledger.limits.push((limit, self.store.load(&document)?));
+                    ledger.limits.push((limit, transaction.load(&document)?));
                 }
             }
         }
@@ -179,7 +198,7 @@ impl Gate {
             relay::waive(&mut verdict, event.relay.as_ref());
         }
         if self.drafts.is_none() && (verdict.action == Action::Ask || was_asked.is_some()) {
-            self.settle(&mut transaction, &subject, holder, &mut verdict)?;
+            questions::settle(&mut transaction, &subject, self.store.hasher(), &mut verdict)?;
         }
 
         if session.project.is_none() && (event.cwd.is_some() || event.project.is_some() || event.arguments().is_some())
@@ -200,13 +219,13 @@ impl Gate {
             }
         }
         if let (Payload::Tools { tools }, None) = (&event.payload, &event.origin) {
-            let mut toolbox = Arc::unwrap_or_clone(self.store.load::<Toolbox>(&tools_document(holder))?);
+            let mut toolbox = Arc::unwrap_or_clone(transaction.load::<Toolbox>(&tools_document(holder))?);
             toolbox.offer(event.server.as_deref(), tools, verdict.tools.as_deref());
             transaction.save(&tools_document(holder), toolbox)?;
         }
         if holder.is_new_child {
             transaction.save(
-                &session_document(&self.store, &event.session),
+                &session_document(&self.store, event, &event.session),
                 Session { root: Some(holder.id.clone()), ..untouched },
             )?;
         }
@@ -229,47 +248,10 @@ impl Gate {
         Ok((verdict, outcome))
     }
 
-    /// Applies standing answers to an ask and opens an approval for what is left. A result closes the question that
-    /// the host has put itself.
-    fn settle(
-        &self,
-        transaction: &mut Transaction,
-        subject: &Subject,
-        holder: &Holder,
-        verdict: &mut Verdict,
-    ) -> Result<(), Error> {
-        let mut approvals = Arc::unwrap_or_clone(self.store.load::<Approvals>(APPROVALS)?);
-        let before = approvals.pending.len();
-        approvals.pending.retain(|pending| subject.call.is_none_or(|call| call.fingerprint != pending.fingerprint));
-        let mut changed = approvals.pending.len() != before;
-        let fingerprint = match &subject.event.payload {
-            Payload::Result { content, .. } => subject.hasher.of_json(content, &[]),
-            _ => subject.fingerprint,
-        };
-        let asker = Asker {
-            session: &holder.id,
-            project: subject.project,
-            fingerprint,
-            hasher: self.store.hasher(),
-            now: subject.now,
-        };
-        changed |= verdict.action == Action::Ask && approvals.settle(verdict, &asker);
-        if verdict.action == Action::Ask {
-            let approval = approvals.find_open(verdict, &asker).cloned().unwrap_or_else(|| {
-                let approval = question(subject, verdict, &asker);
-                approvals.ask(approval.clone());
-                changed = true;
-                approval
-            });
-            verdict.approval = Some(Pending { id: approval.id, expires: timestamp(approval.expires) });
-        }
-        if changed { Ok(transaction.save(APPROVALS, approvals)?) } else { Ok(()) }
-    }
-
     fn holder(&self, event: &Event) -> Result<(Holder, Arc<Session>), Error> {
         let mut holder = Holder {
             id: event.session.clone(),
-            document: session_document(&self.store, &event.session),
+            document: session_document(&self.store, event, &event.session),
             is_new_child: false,
         };
         let own = self.store.load::<Session>(&holder.document)?;
@@ -278,24 +260,28 @@ impl Gate {
             (Some(root), _) => root.clone(),
             (None, Some(parent)) => self
                 .store
-                .load::<Session>(&session_document(&self.store, parent))?
+                .load::<Session>(&session_document(&self.store, event, parent))?
                 .root
                 .clone()
                 .unwrap_or_else(|| parent.clone()),
         };
         holder.is_new_child = own.root.is_none() && holder.id != event.session;
-        holder.document = session_document(&self.store, &holder.id);
+        holder.document = session_document(&self.store, event, &holder.id);
         let session = self.store.load(&holder.document)?;
         Ok((holder, session))
     }
 
-    fn find_project(&self, event: &Event, cwd: &str) -> Option<String> {
+    fn find_project(&self, disk: &dyn Disk, event: &Event, cwd: &str) -> Option<String> {
         let named = event
             .project
             .as_deref()
-            .map(|project| self.resolve(project))
+            .map(|project| self.locate(disk, project))
             .filter(|project| self.surroundings.can_be_project(project));
-        named.or_else(|| self.surroundings.project_at(cwd, &RealDisk))
+        named.or_else(|| self.surroundings.project_at(cwd, disk))
+    }
+
+    fn locate(&self, disk: &dyn Disk, folder: &str) -> String {
+        path::resolve(|path| disk.entry(path), &self.surroundings.cwd, folder, true)
     }
 
     fn is_halted(&self, event: &Event, holder: &Holder) -> Result<bool, Error> {
@@ -308,34 +294,12 @@ impl Gate {
     }
 }
 
-pub(crate) fn session_document(store: &Store, session: &str) -> String {
-    format!("sessions/{:016x}", store.hasher().of(&["session", session]))
+pub(crate) fn session_document(store: &Store, event: &Event, session: &str) -> String {
+    format!("sessions/{:016x}", store.hasher().of(&["session", &event.qualified(session)]))
 }
 
 fn tools_document(holder: &Holder) -> String {
     format!("{}.tools", holder.document)
-}
-
-fn question(subject: &Subject, verdict: &Verdict, asker: &Asker) -> Approval {
-    const SHOWN: usize = 2000;
-    let scanner = subject.policy.scanner();
-    let effects = subject.effects.iter().filter(|effect| !matches!(effect, Effect::Run { .. })).take(12);
-    Approval {
-        id: format!("{:08x}", asker.hasher.of_number(asker.fingerprint ^ asker.now as u64) >> 32),
-        session: asker.session.to_owned(),
-        project: subject.project.map(str::to_owned),
-        tool: json::shortened(subject.event.tool().unwrap_or(subject.event.kind()), 200).into_owned(),
-        arguments: subject
-            .event
-            .arguments()
-            .map(|arguments| record::arguments(arguments, scanner, SHOWN).into_owned())
-            .unwrap_or_default(),
-        effects: effects.map(|effect| scanner.for_log("", &effect.to_string()).into_owned()).collect(),
-        asks: verdict.objections().map(|finding| (finding.clone(), asker.binding(finding))).collect(),
-        fingerprint: asker.fingerprint,
-        created: asker.now,
-        expires: asker.now + subject.policy.approval_timeout(),
-    }
 }
 
 /// A full disk must not lock the user out: looking around and clearing temporary files go on, unrecorded.
@@ -355,8 +319,4 @@ fn unrecorded(subject: &Subject, verdict: &mut Verdict) {
         });
         verdict.action = verdict.action.max(Action::Ask);
     }
-}
-
-fn timestamp(time: Millis) -> Timestamp {
-    Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX)
 }

@@ -16,6 +16,9 @@ const LIST_LIMIT: usize = 20_000;
 
 pub struct RealDisk;
 
+/// The disk of another machine.
+pub struct UnseenDisk;
+
 /// `path` from `folder`, with links resolved.
 pub fn resolve(folder: &str, path: &str) -> String {
     path::resolve(|path| RealDisk.entry(path), folder, path, true)
@@ -61,5 +64,31 @@ impl Disk for RealDisk {
         let output = receiver.recv_timeout(GIT_PATIENCE).map_err(|_| git.kill());
         let succeeded = git.wait().ok()?.success();
         Some(String::from_utf8_lossy(&output.ok()?.ok().filter(|_| succeeded)?).into_owned())
+    }
+}
+
+impl Disk for UnseenDisk {
+    fn entry(&self, _: &str) -> Option<Entry> {
+        None
+    }
+
+    fn created(&self, _: &str) -> Option<SystemTime> {
+        None
+    }
+
+    fn list(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn read(&self, _: &str, _: usize) -> Option<String> {
+        None
+    }
+
+    fn git(&self, _: &str, _: &[&str]) -> Option<String> {
+        None
+    }
+
+    fn is_unseen(&self) -> bool {
+        true
     }
 }

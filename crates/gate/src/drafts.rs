@@ -1,11 +1,12 @@
 //! What a session has written, as the analysis asks about it.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use callgate_core::Hasher;
 use callgate_core::marks::{Marks, path_key};
 use callgate_effects::{History, Origin, Written};
+use callgate_store::locked;
 
 /// Bytes of file content that a dry run holds. Past it, it starts afresh.
 const SIZE_LIMIT: usize = 64 << 20;
@@ -23,7 +24,7 @@ pub struct SessionHistory<'h> {
 
 impl Drafts {
     pub fn keep(&self, hasher: &Hasher, written: Vec<Written>) {
-        let (files, size) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (files, size) = &mut *locked(&self.0);
         for (path, content) in written.into_iter().filter_map(|file| Some((file.path, file.content?))) {
             *size += content.len();
             if *size > SIZE_LIMIT {
@@ -40,6 +41,6 @@ impl History for SessionHistory<'_> {
     }
 
     fn draft(&self, path: &str) -> Option<String> {
-        self.drafts?.0.lock().unwrap_or_else(PoisonError::into_inner).0.get(&path_key(&self.hasher, path)).cloned()
+        locked(&self.drafts?.0).0.get(&path_key(&self.hasher, path)).cloned()
     }
 }

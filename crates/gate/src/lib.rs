@@ -27,25 +27,31 @@ mod inspectors;
 mod learn;
 mod pins;
 mod policies;
+mod questions;
 mod record;
 mod relay;
+mod tokens;
 
 pub use builder::Builder;
 pub use callgate_core::{
     Action, Event, Failure, Finding, Hasher, InspectError, Inspector, Payload, Pending, Policy, Relay, Report, Stage,
-    Subject, Verdict, approvals, json, policy, rules,
+    Subject, Verdict, approvals, json, ledger, policy, rules,
 };
 use callgate_core::{Chain, Surroundings};
 pub use callgate_effects::{self as effects, Effect};
 pub use callgate_scan as scan;
 use callgate_store::Store;
+pub use callgate_store::StoreError;
 pub use callgate_store::audit::{self, Outcome};
+#[doc(hidden)]
+pub use callgate_store::locked;
 pub use controls::Controls;
 pub use door::{Decision, Door};
 pub use folders::Folders;
 pub use inspectors::Resolver;
 pub use learn::Learned;
 pub use pins::{Pin, PinnedServer};
+pub use tokens::Token;
 
 /// The engine behind every door. It can be shared between threads.
 pub struct Gate {
@@ -91,6 +97,21 @@ impl Gate {
     /// Judges an event for a caller that can use changed text, and that leaves asks to `callgate approve`.
     pub fn inspect(&self, event: &Event) -> Verdict {
         self.decide(&Door::LIBRARY, event).verdict
+    }
+
+    /// A person's controls over this gate's store.
+    pub fn controls(&self) -> Controls {
+        Controls { store: std::sync::Arc::clone(&self.store), person: None }
+    }
+
+    /// The policy without any project's file.
+    pub fn policy(&self) -> &Policy {
+        self.policies.without_project()
+    }
+
+    /// Has each project's policy file read again when it is next needed.
+    pub fn forget_projects(&self) {
+        self.policies.forget_projects();
     }
 
     /// The policy for a session that starts in `folder`.

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use callgate_core::policy::{Authority, Layer, PRESETS, PROJECT_POLICY, PolicyError, SIZE_LIMIT, nearest};
-use callgate_store::Store;
+use callgate_store::{Store, locked};
 
 use crate::{Error, Folders, Policy};
 
@@ -78,7 +78,7 @@ impl Policies {
 
     pub fn for_project(&self, project: Option<&str>) -> Result<Arc<Policy>, Error> {
         let Some(project) = project else { return Ok(Arc::clone(&self.without_project)) };
-        let mut cache = self.by_project.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = locked(&self.by_project);
         if let Some(policy) = cache.get(project) {
             return Ok(Arc::clone(policy));
         }
@@ -94,6 +94,10 @@ impl Policies {
         }
         cache.insert(project.to_owned(), Arc::clone(&policy));
         Ok(policy)
+    }
+
+    pub fn forget_projects(&self) {
+        locked(&self.by_project).clear();
     }
 
     fn project_layer(&self, path: &Path) -> Result<Option<Layer>, Error> {

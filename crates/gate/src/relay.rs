@@ -49,7 +49,7 @@ impl Gate {
             return Ok(());
         }
         let mut transaction = self.store.begin()?;
-        let mut notes = Arc::unwrap_or_clone(self.store.load::<Vec<Note>>(NOTES)?);
+        let mut notes = Arc::unwrap_or_clone(transaction.load::<Vec<Note>>(NOTES)?);
         let Some(note) = notes.iter().rposition(fits).map(|index| notes.remove(index)) else { return Ok(()) };
         transaction.save(NOTES, notes)?;
         transaction.commit_unrecorded()?;
@@ -67,13 +67,16 @@ impl Gate {
         counters: Vec<String>,
     ) -> Result<(), Error> {
         let event = subject.event;
-        let may_meet_proxy = self.drafts.is_none() && event.origin.is_none() && subject.tool.canonical().contains("__");
+        let may_meet_proxy = self.drafts.is_none()
+            && event.origin.is_none()
+            && event.owner.is_none()
+            && subject.tool.canonical().contains("__");
         let Some(arguments) =
             event.arguments().filter(|_| may_meet_proxy && matches!(outcome, Outcome::Passed | Outcome::Asked))
         else {
             return Ok(());
         };
-        let mut notes = Arc::unwrap_or_clone(self.store.load::<Vec<Note>>(NOTES)?);
+        let mut notes = Arc::unwrap_or_clone(transaction.load::<Vec<Note>>(NOTES)?);
         notes.drain(..(notes.len() + 1).saturating_sub(NOTE_LIMIT));
         notes.push(Note {
             arguments: self.store.hasher().of_json(arguments, &[]),

@@ -13,6 +13,8 @@ pub enum StoreError {
     Newer { path: PathBuf, version: u32 },
     #[error("another process has held the lock on {} for too long", .0.display())]
     Locked(PathBuf),
+    #[error("cannot use the database: {0}")]
+    Database(String),
     #[error("cannot encode a record: {0}")]
     Encode(#[from] serde_json::Error),
     #[error("the system gives no random bytes: {0}")]

@@ -4,27 +4,36 @@ use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use crate::audit::Head;
+use crate::audit::{Appender, Head};
 use crate::error::At;
 use crate::key::Key;
-use crate::{StoreError, snapshot};
+use crate::recent::Recent;
+use crate::transaction::{Changes, Saved};
+use crate::{Document, SESSION_LIFE, Shared, StoreError, locked, marks, snapshot};
 
 /// How long a process waits for the lock before it takes the holder to be stuck.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
-
-/// How long a session's state outlives its last event.
-const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub struct Files {
     pub folder: PathBuf,
     pub key: Key,
     /// Holds the end of the audit chain, and is the file that writers lock.
     pub head: File,
+    recent: Recent,
+    /// Keeps this process's threads apart; they would share one file lock.
+    writer: Mutex<Option<Appender>>,
 }
 
-pub struct Lock<'f>(pub &'f Files);
+pub struct Lock<'f> {
+    pub files: &'f Files,
+    /// The log as this process last left it.
+    pub appender: MutexGuard<'f, Option<Appender>>,
+    /// The documents that were read under this lock, and so are known to be the latest.
+    loaded: Vec<Shared>,
+}
 
 impl Files {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
@@ -37,16 +46,18 @@ impl Files {
                 cause: "it is not 32 bytes long".to_owned(),
             }),
         };
+        let with =
+            |key| Self { folder: folder.to_owned(), key, head, recent: Recent::default(), writer: Mutex::default() };
         if let Some(key) = read_key()? {
-            return Ok(Self { folder: folder.to_owned(), key, head });
+            return Ok(with(key));
         }
-        let fresh = Self { folder: folder.to_owned(), key: Key::random()?, head };
+        let fresh = with(Key::random()?);
         let lock = fresh.lock()?;
         let theirs = read_key()?;
         if theirs.is_none() {
             fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).at(folder)?;
             if !folder.join("audit").exists() {
-                Head::default().write(&lock)?;
+                Head::default().write(&fresh)?;
             }
             replace(&key_path, &fresh.key.0)?;
         }
@@ -55,12 +66,13 @@ impl Files {
     }
 
     pub fn lock(&self) -> Result<Lock<'_>, StoreError> {
-        let (mut started, mut pause) = (None, Duration::from_micros(20));
+        let (started, mut pause) = (Instant::now(), Duration::from_micros(20));
+        let appender = locked(&self.writer);
         loop {
             match self.head.try_lock() {
-                Ok(()) => return Ok(Lock(self)),
+                Ok(()) => return Ok(Lock { files: self, appender, loaded: Vec::new() }),
                 Err(TryLockError::Error(error)) => return Err(error).at(&self.folder.join("head")),
-                Err(TryLockError::WouldBlock) if started.get_or_insert_with(Instant::now).elapsed() > LOCK_PATIENCE => {
+                Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_PATIENCE => {
                     return Err(StoreError::Locked(self.folder.join("head")));
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
@@ -69,7 +81,11 @@ impl Files {
         }
     }
 
-    pub fn save(&self, name: &str, line: &[u8]) -> Result<(), StoreError> {
+    pub fn load<T: Document>(&self, name: &str) -> Result<Arc<T>, StoreError> {
+        self.recent.load(name, &self.folder)
+    }
+
+    fn save(&self, name: &str, line: &[u8]) -> Result<(), StoreError> {
         let is_new = snapshot::append(&self.folder.join(name), line)?;
         // Names are hashes, so about one new session in sixteen does the sweeping.
         if is_new && name.starts_with("sessions/") && name.ends_with('0') {
@@ -95,10 +111,27 @@ impl Files {
     }
 }
 
+impl Lock<'_> {
+    pub fn load<T: Document>(&mut self, name: &str) -> Result<Arc<T>, StoreError> {
+        self.files.load::<T>(name).inspect(|value| self.loaded.push(Arc::clone(value) as Shared))
+    }
+
+    pub fn apply(self, changes: Changes) -> Result<(), StoreError> {
+        let Files { folder, recent, .. } = self.files;
+        changes.marks.iter().try_for_each(|(name, entries)| marks::append(&folder.join(name), entries))?;
+        for Saved { name, line, value } in changes.documents {
+            if !recent.append(&name, &self.loaded, &line, value).at(folder)? {
+                self.files.save(&name, &line)?;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
         // Closing the file, at the latest when the process ends, releases the lock too.
-        let _ = self.0.head.unlock();
+        let _ = self.files.head.unlock();
     }
 }
 

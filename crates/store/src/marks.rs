@@ -8,7 +8,7 @@ use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use callgate_core::marks::Mark;
 
@@ -25,17 +25,18 @@ const TABLE_LIMIT: usize = 1 << 20;
 /// Marks that are the first to make way in a full bucket: anyone can cause any number of them.
 const PLENTIFUL: u8 = Mark::FIELD | Mark::STRANGER | Mark::ORDERED | Mark::URGED;
 
-type Entry = u64;
+pub type Entry = u64;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table(Vec<Entry>);
 
 /// The journal's entries, and the table's file with its size.
 type Opened = (Vec<Entry>, Option<(File, usize)>);
 
 /// Opened at the first look-up, which most events never make.
-pub struct FileMarks {
-    session: PathBuf,
+pub struct FileMarks<'f> {
+    folder: &'f Path,
+    name: &'f str,
     opened: OnceCell<Opened>,
     error: RefCell<Option<StoreError>>,
 }
@@ -46,8 +47,13 @@ impl Table {
         find(self.0.get(start..start + BUCKET).unwrap_or_default(), key, Mark::default())
     }
 
-    pub fn extend(&mut self, marks: Vec<(u64, Mark)>) {
-        marks.into_iter().for_each(|(key, mark)| self.insert(pack(key, mark)));
+    pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        entries.into_iter().for_each(|entry| self.insert(entry));
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn slots(&self) -> &[Entry] {
+        &self.0
     }
 
     fn insert(&mut self, entry: Entry) {
@@ -68,30 +74,28 @@ impl Table {
     }
 }
 
-impl FileMarks {
-    pub fn new(session: PathBuf) -> Self {
-        Self { session, opened: OnceCell::new(), error: RefCell::default() }
+impl<'f> FileMarks<'f> {
+    pub fn new(folder: &'f Path, name: &'f str) -> Self {
+        Self { folder, name, opened: OnceCell::new(), error: RefCell::default() }
     }
 
     pub fn get(&self, key: u64) -> Mark {
         let (journal, table) = self.opened.get_or_init(|| self.noting(self.open()));
         let mut bytes = [0; BUCKET * 8];
         if let Some((file, size)) = table {
-            self.noting(
-                file.read_exact_at(&mut bytes, (HEADER.len() + bucket(key, *size) * 8) as u64).at(&self.session),
-            );
+            self.noting(file.read_exact_at(&mut bytes, (HEADER.len() + bucket(key, *size) * 8) as u64).at(self.folder));
         }
         find(journal, key, find(&entries(&bytes), key, Mark::default()))
     }
 
-    pub fn into_result(self) -> Result<(), StoreError> {
-        self.error.into_inner().map_or(Ok(()), Err)
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.error.take().map_or(Ok(()), Err)
     }
 
     /// The journal comes first: a writer empties it only after the table has its entries.
     fn open(&self) -> Result<Opened, StoreError> {
-        let journal = read(&self.session.with_extension("marks"))?;
-        let path = self.session.with_extension("table");
+        let session = self.folder.join(self.name);
+        let (journal, path) = (read(&session.with_extension("marks"))?, session.with_extension("table"));
         let table = File::open(&path).if_present(&path)?;
         let size = table
             .as_ref()
@@ -108,18 +112,18 @@ impl FileMarks {
 }
 
 /// Adds marks. The caller holds the lock.
-pub fn append(session: &Path, marks: &[(u64, Mark)]) -> Result<(), StoreError> {
+pub fn append(session: &Path, marks: &[Entry]) -> Result<(), StoreError> {
     let path = session.with_extension("marks");
     let mut journal = files::create(&path, OpenOptions::new().append(true))?;
     let size = journal.metadata().at(&path)?.len() as usize;
-    let new = marks.iter().map(|(key, mark)| pack(*key, *mark));
+    let new = marks.iter().copied();
     if size / 8 + marks.len() <= JOURNAL_LIMIT && size.is_multiple_of(8) {
         return journal.write_all(&encode(size == 0, new)).at(&path);
     }
     let table_path = session.with_extension("table");
     let mut table = Table(read(&table_path)?);
     let old_size = table.0.len();
-    read(&path)?.into_iter().chain(new).for_each(|entry| table.insert(entry));
+    table.extend(read(&path)?.into_iter().chain(new));
     let bytes = encode(true, table.0.iter().copied());
     match table.0.len() == old_size {
         true => files::create(&table_path, OpenOptions::new().write(true))?.write_all(&bytes).at(&table_path)?,
@@ -137,29 +141,37 @@ fn read(path: &Path) -> Result<Vec<Entry>, StoreError> {
     }
 }
 
-fn encode(with_header: bool, entries: impl Iterator<Item = Entry>) -> Vec<u8> {
+pub fn encode(with_header: bool, entries: impl Iterator<Item = Entry>) -> Vec<u8> {
     let words: Vec<[u8; 8]> =
         with_header.then_some(*HEADER).into_iter().chain(entries.map(Entry::to_le_bytes)).collect();
     words.into_flattened()
 }
 
-fn entries(bytes: &[u8]) -> Vec<Entry> {
+pub fn entries(bytes: &[u8]) -> Vec<Entry> {
     bytes.as_chunks().0.iter().copied().map(Entry::from_le_bytes).collect()
 }
 
 fn find(entries: &[Entry], key: u64, earlier: Mark) -> Mark {
-    entries.iter().filter(|entry| tag(**entry) == tag(key)).fold(earlier, |mark, entry| mark.then(unpack(*entry)))
+    // Comparing a block at a time, with no early way out, is what the compiler vectorises.
+    let may_hold = |block: &&[Entry]| block.iter().fold(false, |holds, entry| holds | ((entry ^ key) >> 32 == 0));
+    entries
+        .chunks(64)
+        .filter(may_hold)
+        .flatten()
+        .filter(|entry| tag(**entry) == tag(key))
+        .fold(earlier, |mark, entry| mark.then(unpack(*entry)))
 }
 
 fn bucket(key: u64, table_size: usize) -> usize {
-    tag(key) as usize % (table_size / BUCKET).max(1) * BUCKET
+    // The number of buckets is a power of two.
+    (tag(key) as usize & (table_size / BUCKET).saturating_sub(1)) * BUCKET
 }
 
 fn tag(key: u64) -> u64 {
     key >> 24
 }
 
-fn pack(key: u64, mark: Mark) -> Entry {
+pub fn pack(key: u64, mark: Mark) -> Entry {
     tag(key) << 24 | u64::from(mark.flags) << 16 | u64::from(mark.note)
 }
 
@@ -179,13 +191,14 @@ mod tests {
     fn marks_merge_across_the_journal_and_the_table() {
         let folder = tempfile::tempdir().unwrap();
         let session = folder.path().join("session");
-        append(&session, &[(key(0), Mark { flags: Mark::USER, note: 3 })]).unwrap();
+        append(&session, &[pack(key(0), Mark { flags: Mark::USER, note: 3 })]).unwrap();
         for batch in 1..6 {
-            let marks: Vec<_> = (batch * 1000..(batch + 1) * 1000).map(|n| (key(n), Mark::flag(Mark::FIELD))).collect();
+            let marks: Vec<_> =
+                (batch * 1000..(batch + 1) * 1000).map(|n| pack(key(n), Mark::flag(Mark::FIELD))).collect();
             append(&session, &marks).unwrap();
         }
-        append(&session, &[(key(0), Mark::flag(Mark::STRANGER))]).unwrap();
-        let marks = FileMarks::new(session);
+        append(&session, &[pack(key(0), Mark::flag(Mark::STRANGER))]).unwrap();
+        let marks = FileMarks::new(folder.path(), "session");
         assert_eq!(marks.get(key(0)), Mark { flags: Mark::USER | Mark::STRANGER, note: 3 });
         assert!((1000..6000).all(|n| marks.get(key(n)).has(Mark::FIELD)));
         assert_eq!(marks.get(key(7000)), Mark::default());
@@ -194,9 +207,9 @@ mod tests {
     #[test]
     fn a_flood_neither_grows_the_table_nor_pushes_out_what_the_user_said() {
         let mut table = Table::default();
-        table.extend((0..100).map(|n| (key(n), Mark::flag(Mark::USER))).collect());
+        table.extend((0..100).map(|n| pack(key(n), Mark::flag(Mark::USER))));
         table.extend(
-            (100..3_000_000_u64).map(|n| (n.wrapping_mul(0x9e37_79b9_7f4a_7c15), Mark::flag(Mark::STRANGER))).collect(),
+            (100..3_000_000_u64).map(|n| pack(n.wrapping_mul(0x9e37_79b9_7f4a_7c15), Mark::flag(Mark::STRANGER))),
         );
         assert_eq!(table.0.len(), TABLE_LIMIT);
         assert!((0..100).all(|n| table.get(key(n)).has(Mark::USER)));

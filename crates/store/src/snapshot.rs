@@ -36,7 +36,7 @@ pub struct Tail {
 }
 
 pub fn line<T: Document>(state: &T) -> Result<Vec<u8>, StoreError> {
-    let mut line = Vec::with_capacity(1024);
+    let mut line = Vec::with_capacity(2048);
     serde_json::to_writer(&mut line, &Versioned { v: VERSION, state })?;
     line.push(b'\n');
     Ok(line)
@@ -51,6 +51,10 @@ pub fn parse<T: Document>(Tail { line, fragment, .. }: &Tail, path: &Path) -> Re
     if line.is_empty() && (fragment.starts_with(b"{\"v\":") || b"{\"v\":".starts_with(fragment)) {
         return Ok(T::default());
     }
+    decode(line, path)
+}
+
+pub fn decode<T: Document>(line: &[u8], path: &Path) -> Result<T, StoreError> {
     match serde_json::from_slice::<Versioned<T>>(line) {
         Ok(Versioned { v: VERSION, state }) => Ok(state),
         parsed => Err(match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(line) {

@@ -6,7 +6,6 @@ use anyhow::Result;
 use callgate::Controls;
 use callgate::approvals::{Approval, Scope};
 use jiff::Timestamp;
-use serde_json::json;
 
 use crate::arguments::Answer;
 use crate::terminal::{self, BAD, FAINT, GOOD, STRONG, one_line, paint, plain};
@@ -19,15 +18,7 @@ pub fn pending(controls: &Controls, only_list: bool, as_json: bool) -> Result<()
     let is_interactive = !only_list && !as_json && stdin().is_terminal() && stdout().is_terminal();
     for approval in &approvals {
         if as_json {
-            let Approval { id, session, project, tool, arguments, effects, asks, expires, .. } = approval;
-            let findings: Vec<_> = asks.iter().map(|(finding, _)| finding).collect();
-            let expires = Timestamp::from_millisecond(*expires)?;
-            writeln!(
-                out,
-                "{}",
-                json!({ "id": id, "session": session, "project": project, "tool": tool, "arguments": arguments,
-                "effects": effects, "findings": findings, "expires": expires })
-            )?;
+            writeln!(out, "{}", approval.shown())?;
             continue;
         }
         write!(out, "{}", describe(approval))?;
@@ -76,7 +67,8 @@ fn read_key() -> Result<char> {
 fn describe(approval: &Approval) -> String {
     let minutes = (approval.expires - Timestamp::now().as_millisecond()) / 60_000 + 1;
     let place = approval.project.as_deref().map(|project| format!(" in {project}")).unwrap_or_default();
-    let context = one_line(&format!("session {}{place}, expires in {minutes} min", approval.session));
+    let agent = approval.owner.as_deref().map(|agent| format!("{agent}, ")).unwrap_or_default();
+    let context = one_line(&format!("{agent}session {}{place}, expires in {minutes} min", approval.session));
     let mut text =
         format!("{}  {}  {}\n", paint(STRONG, &approval.id), one_line(&approval.tool), paint(FAINT, context));
     text.extend(plain(&terminal::call(&approval.arguments)).lines().map(|line| format!("  │ {line}\n")));
@@ -121,12 +113,7 @@ pub fn grants(controls: &Controls, as_json: bool) -> Result<()> {
             &grant.session
         };
         if as_json {
-            writeln!(
-                out,
-                "{}",
-                json!({ "id": grant.id, "allows": grant.allows, "scope": grant.scope, "rule": grant.rule,
-                "target": grant.target, "session": grant.session, "project": grant.project })
-            )?;
+            writeln!(out, "{}", grant.shown())?;
         } else {
             let word = if grant.allows { paint(GOOD, "allow") } else { paint(BAD, "deny ") };
             let what = one_line(&format!("{} {}", grant.rule, grant.target));

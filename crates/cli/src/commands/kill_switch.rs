@@ -21,8 +21,11 @@ pub fn stop(controls: &Controls, session: Option<&str>) -> Result<()> {
         println!("Stopped every session. Each of their calls is denied until `callgate resume`.");
         return Ok(());
     };
-    let records =
-        controls.log()?.backwards()?.take(RECENT).filter_map(|line| serde_json::from_slice::<Record>(&line.ok()?).ok());
+    let records = controls
+        .log()?
+        .backwards(None)?
+        .take(RECENT)
+        .filter_map(|line| serde_json::from_slice::<Record>(&line.ok()?).ok());
     let known: BTreeSet<String> = records.map(|record| record.parent.unwrap_or(record.session).into_owned()).collect();
     let session = complete(session, &known)?;
     controls.stop(Some(session))?;

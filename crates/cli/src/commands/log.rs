@@ -48,7 +48,7 @@ pub fn show(controls: &Controls, view: &LogView) -> Result<()> {
     match view.limit.or((!view.json || view.follow).then_some(TABLE_ROWS)) {
         Some(limit) => {
             let parsed =
-                log.backwards()?.map(|line| line.map(|line| (serde_json::from_slice::<Record>(&line).ok(), line)));
+                log.backwards(None)?.map(|line| line.map(|line| (serde_json::from_slice::<Record>(&line).ok(), line)));
             let recent = parsed.take_while(|line| !matches!((line, since), (Ok((Some(record), _)), Some(since)) if record.time.as_millisecond() < since));
             let wanted =
                 recent.filter(|line| !matches!(line, Ok((Some(record), _)) if !is_wanted(record, view, since)));
@@ -64,7 +64,7 @@ pub fn show(controls: &Controls, view: &LogView) -> Result<()> {
     while let Some(follower) = &mut follower {
         out.flush()?;
         std::thread::sleep(POLL);
-        follower.poll()?.iter().try_for_each(|line| print(&mut out, line))?;
+        follower()?.iter().try_for_each(|line| print(&mut out, line))?;
     }
     if shown == 0 && !view.json {
         writeln!(out, "No records.")?;
@@ -140,7 +140,10 @@ pub fn maintain(controls: &Controls, command: LogCommand) -> Result<bool> {
             let before = SystemTime::now()
                 .checked_sub(Duration::from_millis(keep.0.unsigned_abs()))
                 .unwrap_or(SystemTime::UNIX_EPOCH);
-            writeln!(out, "Deleted {}.", counted(log.prune(before)? as u64, "file"))?;
+            match log.prune(before)? {
+                Some(last) => writeln!(out, "Deleted the records up to {last}.")?,
+                None => writeln!(out, "Nothing is old enough to delete.")?,
+            }
         }
         LogCommand::Verify { checkpoints } => {
             let text = checkpoints
@@ -152,7 +155,7 @@ pub fn maintain(controls: &Controls, command: LogCommand) -> Result<bool> {
                 .collect::<Result<Vec<Checkpoint>, _>>();
             let kept = kept.map_err(|error| anyhow::anyhow!("the file does not hold checkpoints: {error}"))?;
             let bar = terminal::progress(0);
-            let found = log.verify(&kept, |done, total| {
+            let found = log.verify(&kept, &mut |done, total| {
                 bar.set_length(total);
                 bar.set_position(done);
             })?;

@@ -12,6 +12,7 @@ mod policy;
 mod replay;
 mod rules;
 mod scan;
+mod token;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -35,22 +36,28 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Install { host, mcp: true, policy } => install::wrap_servers(host, &policy).map(|()| true),
         Command::Install { host, mcp: false, policy } => install::install(host, &policy).map(|()| true),
         Command::Uninstall { host } => install::uninstall(host).map(|()| true),
+        Command::Serve(options) => crate::serve::run(*options).map(|()| true),
+        Command::Token { command, store } => token::run(&store.controls()?, command).map(|()| true),
         Command::Doctor => doctor::run(),
         Command::Check { command, json, policy } => check::run(&command, json, &policy),
         Command::Replay { files, history, json, policy } => replay::run(files, history, json, &policy).map(|()| true),
         Command::Scan { files, json, redact, secrets_only, policy } => {
             scan::run(&files, scan::Options { json, redact, secrets_only }, &policy)
         }
-        Command::Log { command: Some(command), .. } => log::maintain(&controls()?, command),
-        Command::Log { command: None, view } => log::show(&controls()?, &view).map(|()| true),
-        Command::Approvals { list, json } => approvals::pending(&controls()?, list, json).map(|()| true),
-        Command::Approve(answer) => approvals::answer(&controls()?, &answer, true).map(|()| true),
-        Command::Deny(answer) => approvals::answer(&controls()?, &answer, false).map(|()| true),
-        Command::Grants { json } => approvals::grants(&controls()?, json).map(|()| true),
-        Command::Revoke { id } => approvals::revoke(&controls()?, &id).map(|()| true),
-        Command::Stop { session } => kill_switch::stop(&controls()?, session.as_deref()).map(|()| true),
-        Command::Resume { session } => kill_switch::resume(&controls()?, session.as_deref()).map(|()| true),
-        Command::Learn { agent, since } => learn::run(&controls()?, agent.as_deref(), since).map(|()| true),
+        Command::Log { command: Some(command), store, .. } => log::maintain(&store.controls()?, command),
+        Command::Log { command: None, view, store } => log::show(&store.controls()?, &view).map(|()| true),
+        Command::Approvals { list, json, store } => approvals::pending(&store.controls()?, list, json).map(|()| true),
+        Command::Approve(answer) => approvals::answer(&answer.store.controls()?, &answer, true).map(|()| true),
+        Command::Deny(answer) => approvals::answer(&answer.store.controls()?, &answer, false).map(|()| true),
+        Command::Grants { json, store } => approvals::grants(&store.controls()?, json).map(|()| true),
+        Command::Revoke { id, store } => approvals::revoke(&store.controls()?, &id).map(|()| true),
+        Command::Stop { session, store } => kill_switch::stop(&store.controls()?, session.as_deref()).map(|()| true),
+        Command::Resume { session, store } => {
+            kill_switch::resume(&store.controls()?, session.as_deref()).map(|()| true)
+        }
+        Command::Learn { agent, since, store } => {
+            learn::run(&store.controls()?, agent.as_deref(), since).map(|()| true)
+        }
         Command::Policy(command) => policy::run(command),
         Command::Rules { markdown } => rules::run(markdown).map(|()| true),
         Command::Completions { shell } => {

@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -24,6 +23,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use super::message::{INTERNAL_ERROR, INVALID_REQUEST, Message, SIZE_LIMIT, TOO_LARGE};
 use super::proxy::{Proxy, Sink};
 use super::{Guard, TOKEN_VARIABLE, headers, locked, random_id};
+use crate::network;
 
 /// Many clients never say that they are done, so past this many the session that has been idle longest is closed.
 const SESSION_LIMIT: usize = 32;
@@ -48,14 +48,7 @@ struct CancelOnDrop(Arc<Proxy>, Value);
 type Refusal = (StatusCode, Box<Message>);
 
 pub fn serve(guard: Arc<Guard>, address: &str) -> Result<()> {
-    let on_loopback = |port| SocketAddr::from(([127, 0, 0, 1], port));
-    let address = address
-        .trim_start_matches("localhost")
-        .trim_start_matches(':')
-        .parse()
-        .map(on_loopback)
-        .or_else(|_| address.parse());
-    let address: SocketAddr = address.ok().context("`--listen` takes a port, or an address such as 127.0.0.1:8000")?;
+    let address = network::listen_address(address)?;
     let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
     if token.is_none() && !address.ip().is_loopback() {
         bail!("set {TOKEN_VARIABLE} to the token that clients must send, or listen on loopback");
@@ -104,9 +97,7 @@ impl Server {
 
     fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let is_local = |value: &header::HeaderValue| {
-            let address = Uri::try_from(value.as_bytes()).unwrap_or_default();
-            let host = address.host().unwrap_or_default().trim_matches(['[', ']']);
-            host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+            Uri::try_from(value.as_bytes()).unwrap_or_default().host().is_some_and(network::is_loopback)
         };
         // A web page can reach loopback, under its own name too.
         let names_elsewhere = self.token.is_none() && !headers.get(header::HOST).is_some_and(is_local);

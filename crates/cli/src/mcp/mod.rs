@@ -15,18 +15,16 @@ mod remote;
 mod stdio;
 mod upstream;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use callgate::{Controls, Door, Folders, Gate};
+use anyhow::Result;
+use callgate::{Controls, Door, Gate, locked};
 pub use listing::list_tools;
 
 use crate::arguments::{McpProxy, McpServer};
+use crate::network::{TOKEN_VARIABLE, random_id};
 
 pub const DOOR: Door = Door { name: "mcp", asks: false, rewrites: true };
-
-const TOKEN_VARIABLE: &str = "CALLGATE_AGENT_TOKEN";
 
 /// What the sessions of one proxy share.
 pub struct Guard {
@@ -39,22 +37,12 @@ pub struct Guard {
 }
 
 pub fn run(McpProxy { listen, role, server, policy, .. }: McpProxy) -> Result<()> {
-    let (gate, controls) = (policy.builder().open()?, Controls::open(&Folders::from_environment()?)?);
+    let gate = policy.builder().open()?;
+    let controls = gate.controls();
     let guard =
         Arc::new(Guard { name: gate.masked(&server.name()), origin: server.origin(), gate, controls, server, role });
     match listen {
         Some(address) => listen::serve(guard, &address),
         None => stdio::serve(guard),
     }
-}
-
-fn random_id() -> Result<String> {
-    let mut bytes = [0; 15];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gave no random bytes: {error}"))?;
-    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
-}
-
-/// A thread that panics leaves the data whole: every change under these locks is a single step.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

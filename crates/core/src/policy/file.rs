@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::Condition;
+use super::services::Notify;
 use super::values::{Cap, List, Overrides, Period, Rate, RuleId, Version, or_empty};
 use crate::{Action, Failure};
 
@@ -60,6 +61,9 @@ pub struct PolicyFile {
     pub content: Content,
     /// A model that judges calls against the user's request.
     pub reviewer: Option<Reviewer>,
+    /// Where `callgate serve` sends notices of approvals and alerts.
+    #[serde(deserialize_with = "or_empty")]
+    pub notify: Vec<Notify>,
     /// Switches and failure modes, by inspector.
     #[serde(deserialize_with = "or_empty")]
     pub inspectors: BTreeMap<String, Switch>,

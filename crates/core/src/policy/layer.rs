@@ -52,7 +52,10 @@ impl Layer {
             (Ok(file), Authority::Untrusted) => {
                 Ok(Self::new(name, tightening(file.unwrap_or_default()), authority, text))
             }
-            (Ok(file), _) => Ok(Self::new(name, file.unwrap_or_default(), authority, text)),
+            (Ok(file), _) => match file.iter().flat_map(|file| &file.notify).find_map(super::Notify::fault) {
+                Some(fault) => Err(PolicyError::at(name, text, "notify", fault.to_owned())),
+                None => Ok(Self::new(name, file.unwrap_or_default(), authority, text)),
+            },
             // The message would quote the file.
             (Err(error), Authority::Untrusted) => Err(PolicyError {
                 message: "this project's policy is not valid; `callgate policy check` says why".to_owned(),

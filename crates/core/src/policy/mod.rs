@@ -8,6 +8,7 @@ mod error;
 mod file;
 mod layer;
 mod lint;
+mod services;
 mod shortcut;
 mod values;
 
@@ -21,6 +22,7 @@ pub use error::{PolicyError, nearest};
 pub use file::*;
 pub use layer::{Authority, Layer, PRESETS, SIZE_LIMIT};
 pub use lint::lint;
+pub use services::*;
 use sha2::{Digest, Sha256};
 pub use values::{Cap, List, Period, Rate, Score};
 

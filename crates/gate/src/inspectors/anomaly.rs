@@ -1,19 +1,23 @@
 //! Scores events against the baseline that `callgate learn` stored for their agent.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use callgate_core::baseline::{self, Baselines, UNNAMED};
-use callgate_store::Store;
+use callgate_store::{Store, StoreError, locked};
 
 use crate::{Action, Effect, Failure, Finding, Hasher, InspectError, Inspector, Report, Subject, rules};
 
 pub const BASELINES: &str = "baselines";
 
+/// How soon a gate that keeps running notices what has been learned since.
+const REFRESH: Duration = Duration::from_secs(10);
+
 pub struct Anomaly {
     state: PathBuf,
-    hasher: Hasher,
-    baselines: OnceLock<Result<Baselines, String>>,
+    store: Arc<Store>,
+    read: Mutex<Option<(Instant, Arc<Baselines>)>>,
 }
 
 /// Tells whether sketches were made under this key. A dry run has a key of its own.
@@ -22,8 +26,22 @@ pub fn key_mark(hasher: Hasher) -> u64 {
 }
 
 impl Anomaly {
-    pub fn new(state: PathBuf, hasher: Hasher) -> Self {
-        Self { state, hasher, baselines: OnceLock::new() }
+    pub fn new(state: PathBuf, store: Arc<Store>) -> Self {
+        Self { state, store, read: Mutex::default() }
+    }
+
+    fn baselines(&self) -> Result<Arc<Baselines>, StoreError> {
+        if let Some((_, known)) = locked(&self.read).as_ref().filter(|(when, _)| when.elapsed() < REFRESH) {
+            return Ok(Arc::clone(known));
+        }
+        // A dry run's own store is empty, and it goes by the folder's.
+        let latest = if self.store.is_remote() {
+            self.store.load(BASELINES)?
+        } else {
+            Arc::new(Store::peek(&self.state, BASELINES)?)
+        };
+        *locked(&self.read) = Some((Instant::now(), Arc::clone(&latest)));
+        Ok(latest)
     }
 }
 
@@ -41,11 +59,7 @@ impl Inspector for Anomaly {
         if event.tool().is_some() && event.arguments().is_none() {
             return Ok(());
         }
-        let baselines = self
-            .baselines
-            .get_or_init(|| Store::peek(&self.state, BASELINES).map_err(|error| error.to_string()))
-            .as_ref()
-            .map_err(String::as_str)?;
+        let baselines = self.baselines()?;
         let Some(baseline) = baselines.agents.get(event.agent.as_deref().unwrap_or(UNNAMED)) else { return Ok(()) };
         let hosts = subject.effects.iter().filter_map(|effect| match effect {
             Effect::Connect { destination, .. } => Some(destination.host.as_str()),
@@ -58,10 +72,10 @@ impl Inspector for Anomaly {
                 hosts,
                 subject.session.calls_in_minute(subject.now) + 1,
             ),
-            None if baselines.key != key_mark(self.hasher) => Vec::new(),
+            None if baselines.key != key_mark(self.store.hasher()) => Vec::new(),
             None => Vec::from_iter(
                 baseline
-                    .judge_prompt(&baseline::sketch(event, self.hasher))
+                    .judge_prompt(&baseline::sketch(event, self.store.hasher()))
                     .map(|score| ("a prompt unlike the usual ones …".to_owned(), score)),
             ),
         };

@@ -158,7 +158,7 @@ impl Reviewer {
     fn update(&self, subject: &Subject, change: impl FnOnce(&mut Notes)) -> Result<(), InspectError> {
         let Some(store) = &self.store else { return Ok(()) };
         let (mut transaction, name) = (store.begin()?, document(store, subject));
-        let mut notes = Arc::unwrap_or_clone(store.load::<Notes>(&name)?);
+        let mut notes = Arc::unwrap_or_clone(transaction.load::<Notes>(&name)?);
         change(&mut notes);
         transaction.save(&name, notes)?;
         Ok(transaction.commit_unrecorded()?)
@@ -166,7 +166,7 @@ impl Reviewer {
 }
 
 fn document(store: &Store, subject: &Subject) -> String {
-    format!("{}.review", session_document(store, subject.session_id))
+    format!("{}.review", session_document(store, subject.event, subject.session_id))
 }
 
 /// The tools to review and the rules. A file may start as goose's `adversary.md` does: `tools: a, b`, then `---`.

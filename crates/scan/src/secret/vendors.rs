@@ -64,6 +64,7 @@ pub(super) const VENDORS: &[(&str, &str, Alphabet, u8)] = &[
     ("braintree-token", "access_token$production$", Dollar, 40),
     ("brevo-key", "xkeysib- xsmtpsib-", UrlSafe, 64),
     ("buildkite-token", "bkua_ bkaa_ bkaj_ bkar_ bkct_ bkpt_ bkpat_ bkps_", Dotted, 36),
+    ("callgate-token", "cg_agent_ cg_approver_", UrlSafe, 40),
     ("cerebras-key", "csk-", Alnum, 40),
     ("circleci-token", "CCIPAT_ CCIPRJ_", UrlSafe, 40),
     ("clojars-token", "CLOJARS_", Alnum, 60),

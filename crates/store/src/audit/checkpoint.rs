@@ -6,12 +6,16 @@ use std::io::Write;
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
-use super::{Head, Log};
+use super::Head;
 use crate::StoreError;
 use crate::error::At;
 use crate::files::{self, Files};
+use crate::key::Key;
 
 const FILE: &str = "checkpoints";
+
+/// Records between signed checkpoints. Signing costs more than all the rest of an append.
+const EVERY: u64 = 256;
 
 /// An Ed25519 signature of `callgate checkpoint 1 SEQ HASH`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,8 +33,12 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub(super) fn sign(files: &Files, head: &Head) -> Self {
-        let key = files.key.signing_key();
+    pub(crate) fn is_due(head: &Head) -> bool {
+        head.seq % EVERY == 1
+    }
+
+    pub(crate) fn sign(key: &Key, head: &Head) -> Self {
+        let key = key.signing_key();
         let hash = String::from_utf8_lossy(&head.hash).into_owned();
         let unsigned =
             Self { v: 1, seq: head.seq, hash, key: hex::encode(key.verifying_key()), signature: String::new() };
@@ -57,18 +65,5 @@ impl Checkpoint {
 
     fn message(&self) -> String {
         format!("callgate checkpoint {} {} {}", self.v, self.seq, self.hash)
-    }
-}
-
-impl Log<'_> {
-    /// Signs the present end of the chain, for keeping somewhere else.
-    pub fn checkpoint(&self) -> Result<Checkpoint, StoreError> {
-        let transaction = self.store.begin()?;
-        let head = transaction.lock.as_ref().map(Head::read).transpose()?.flatten();
-        let head = head.ok_or_else(|| StoreError::Damaged {
-            path: self.files.folder.join("head"),
-            cause: "its seal is broken".to_owned(),
-        })?;
-        Ok(Checkpoint::sign(self.files, &head))
     }
 }

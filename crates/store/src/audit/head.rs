@@ -5,10 +5,11 @@ use std::os::unix::fs::FileExt;
 use super::line::{Hash, ORIGIN};
 use crate::StoreError;
 use crate::error::At;
-use crate::files::Lock;
+use crate::files::Files;
+use crate::key::Key;
 
 /// The file is always this long and is rewritten in place, which works on a full disk too.
-const SIZE: usize = 256;
+pub type Sealed = [u8; 256];
 
 #[derive(Clone, Copy)]
 pub struct Head {
@@ -27,26 +28,36 @@ impl Default for Head {
 }
 
 impl Head {
-    /// `None` if the file is empty or its seal is broken.
-    pub fn read(Lock(files): &Lock) -> Result<Option<Self>, StoreError> {
-        let mut bytes = [0; SIZE];
-        let length = files.head.read_at(&mut bytes, 0).at(&files.folder)?;
-        let parse = || {
-            let (text, seal) = str::from_utf8(&bytes[..length]).ok()?.trim_end().rsplit_once(' ')?;
-            let mut fields =
-                text.strip_prefix("v1 ").filter(|_| seal == hex::encode(files.key.seal(text.as_bytes())))?.split(' ');
-            let hash = fields.next()?.as_bytes().try_into().ok()?;
-            let mut number = || fields.next()?.parse().ok();
-            Some(Self { hash, seq: number()?, size: number()?, lost: number()? })
-        };
-        Ok(parse())
+    /// The bytes of the file. The caller holds the lock.
+    pub fn read(files: &Files) -> Result<Sealed, StoreError> {
+        let mut bytes = [b' '; _];
+        files.head.read_at(&mut bytes, 0).at(&files.folder)?;
+        Ok(bytes)
     }
 
-    pub fn write(&self, Lock(files): &Lock) -> Result<(), StoreError> {
+    /// `None` if the seal is broken.
+    pub fn unseal(bytes: &[u8], key: &Key) -> Option<Self> {
+        let (text, seal) = str::from_utf8(bytes.trim_ascii_end()).ok()?.rsplit_once(' ')?;
+        let mut fields =
+            text.strip_prefix("v1 ").filter(|_| seal == hex::encode(key.seal(text.as_bytes())))?.split(' ');
+        let hash = fields.next()?.as_bytes().try_into().ok()?;
+        let mut number = || fields.next()?.parse().ok();
+        Some(Self { hash, seq: number()?, size: number()?, lost: number()? })
+    }
+
+    pub fn seal(&self, key: &Key) -> Sealed {
         let text = format!("v1 {} {} {} {}", String::from_utf8_lossy(&self.hash), self.seq, self.size, self.lost);
-        let mut sealed = format!("{text} {}", hex::encode(files.key.seal(text.as_bytes()))).into_bytes();
-        sealed.resize(SIZE - 1, b' ');
-        sealed.push(b'\n');
-        files.head.write_all_at(&sealed, 0).at(&files.folder)
+        let mut sealed = [b' '; 256];
+        sealed[..text.len()].copy_from_slice(text.as_bytes());
+        // The lengths fit, so this cannot fail.
+        let _ = hex::encode_to_slice(key.seal(text.as_bytes()), &mut sealed[text.len() + 1..][..64]);
+        sealed[255] = b'\n';
+        sealed
+    }
+
+    /// The caller holds the lock.
+    pub fn write(&self, files: &Files) -> Result<Sealed, StoreError> {
+        let sealed = self.seal(&files.key);
+        files.head.write_all_at(&sealed, 0).at(&files.folder).map(|()| sealed)
     }
 }

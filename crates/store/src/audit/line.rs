@@ -25,19 +25,22 @@ pub struct Link {
     pub intact: bool,
 }
 
-/// The line for a record, with its newline, and its hash.
-pub fn encode(record: &Record, seq: u64, prev: &Hash) -> serde_json::Result<(Vec<u8>, Hash)> {
-    let mut line = Vec::with_capacity(1024);
-    line.extend_from_slice(START);
-    serde_json::to_writer(&mut line, &seq)?;
-    let brace = line.len();
-    serde_json::to_writer(&mut line, record)?;
-    line[brace] = b',';
-    line.pop();
-    [PREV, prev, b"\""].iter().for_each(|part| line.extend_from_slice(part));
+/// A record before it has its place in the chain.
+pub fn fields(record: &Record) -> serde_json::Result<Vec<u8>> {
+    let mut object = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut object, record)?;
+    object[0] = b',';
+    object.pop();
+    Ok(object)
+}
+
+/// The line for a record's [`fields`], with its newline, and its hash.
+pub fn encode(fields: &[u8], seq: u64, prev: &Hash) -> (Vec<u8>, Hash) {
+    let mut line = Vec::with_capacity(fields.len() + 200);
+    [START, seq.to_string().as_bytes(), fields, PREV, prev, b"\""].iter().for_each(|part| line.extend_from_slice(part));
     let hash = digest(&line);
     [HASH, &hash, b"\"}\n"].iter().for_each(|part| line.extend_from_slice(part));
-    Ok((line, hash))
+    (line, hash)
 }
 
 /// Takes a line apart, unless it has not the form of a record.
@@ -45,9 +48,12 @@ pub fn decode(line: &[u8]) -> Option<Link> {
     let (rest, hash) = line.strip_suffix(b"\"}")?.split_last_chunk()?;
     let hashed = rest.strip_suffix(HASH)?;
     let (rest, prev) = hashed.strip_suffix(b"\"")?.split_last_chunk()?;
-    let number = rest.strip_suffix(PREV)?.strip_prefix(START)?;
-    let seq = str::from_utf8(number.split(|byte| *byte == b',').next()?).ok()?.parse().ok()?;
-    Some(Link { seq, prev: *prev, hash: *hash, intact: digest(hashed) == *hash })
+    Some(Link { seq: seq(rest.strip_suffix(PREV)?)?, prev: *prev, hash: *hash, intact: digest(hashed) == *hash })
+}
+
+/// The number of a line's record.
+pub fn seq(line: &[u8]) -> Option<u64> {
+    str::from_utf8(line.strip_prefix(START)?.split(|byte| *byte == b',').next()?).ok()?.parse().ok()
 }
 
 /// The `type` of a line, which follows its time.

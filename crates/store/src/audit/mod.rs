@@ -1,72 +1,53 @@
-//! The audit log: JSON lines in `audit/`, each of which holds the hash of the one before.
+//! The audit log: JSON lines, each of which holds the hash of the one before.
 //!
-//! The chain shows an edit, a removal or a swap. The `head` file, sealed at every append, shows a cut tail. Signed
+//! The chain shows an edit, a removal or a swap. Its head, sealed at every append, shows a cut tail. Signed
 //! checkpoints let a copy that is kept elsewhere show what someone who holds the key could otherwise redo.
 
 mod checkpoint;
+mod folder;
 mod head;
-mod line;
+pub(crate) mod line;
 mod reader;
 mod record;
 mod verify;
 mod writer;
 
-use std::fs;
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 pub use checkpoint::Checkpoint;
 pub(crate) use head::Head;
-pub use reader::{Backwards, Follower};
 pub use record::{Outcome, Record};
+#[cfg(feature = "postgres")]
+pub(crate) use verify::Walk;
 pub use verify::{Damage, Verification};
-pub(crate) use writer::append;
+pub(crate) use writer::{Appender, append};
 
-use crate::error::At;
-use crate::files::Files;
-use crate::{Store, StoreError};
+use crate::StoreError;
 
-/// The file that is being appended to. Older ones are named for their last record, and so sort before it.
-const CURRENT: &str = "current.jsonl";
+/// Lines of the log, without their newlines.
+pub type Lines<'l> = Box<dyn Iterator<Item = Result<Vec<u8>, StoreError>> + 'l>;
+
+/// Each call returns the lines that have been added since the one before.
+pub type Follower<'l> = Box<dyn FnMut() -> Result<Vec<Vec<u8>>, StoreError> + 'l>;
 
 /// A store's audit log.
-pub struct Log<'s> {
-    store: &'s Store,
-    files: &'s Files,
-}
+pub trait Log {
+    /// Reads from the newest line to the oldest, starting below the record with the number `before`.
+    fn backwards(&self, before: Option<u64>) -> Result<Lines<'_>, StoreError>;
 
-impl<'s> Log<'s> {
-    pub(crate) fn new(store: &'s Store, files: &'s Files) -> Self {
-        Self { store, files }
-    }
+    /// Reads from the oldest line to the newest.
+    fn forwards(&self) -> Result<Lines<'_>, StoreError>;
 
-    /// Its files, oldest first.
-    pub fn segments(&self) -> Result<Vec<PathBuf>, StoreError> {
-        let folder = self.files.folder.join("audit");
-        let entries = fs::read_dir(&folder).if_present(&folder)?.into_iter().flatten();
-        let mut paths =
-            entries.map(|entry| entry.map(|entry| entry.path())).collect::<Result<Vec<_>, _>>().at(&folder)?;
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
-        paths.sort();
-        Ok(paths)
-    }
+    /// Starts to follow the log at its present end.
+    fn follow(&self) -> Result<Follower<'_>, StoreError>;
 
-    /// Deletes the full files that were last written before `time`, and records that. Returns how many there were.
-    pub fn prune(&self, time: SystemTime) -> Result<usize, StoreError> {
-        let transaction = self.store.begin()?;
-        let mut old = Vec::new();
-        for path in self.segments()? {
-            let last = path.file_stem().and_then(|stem| stem.to_str()?.parse::<u64>().ok());
-            let modified = fs::metadata(&path).and_then(|file| file.modified()).at(&path)?;
-            let Some(last) = last.filter(|_| modified < time) else { break };
-            old.push((last, path));
-        }
-        let Some((through, _)) = old.last() else { return Ok(0) };
-        transaction.commit(|| Record {
-            through: Some(*through),
-            ..Record::note("prune", format!("records up to {through} were deleted"))
-        })?;
-        old.iter().try_for_each(|(_, path)| fs::remove_file(path).at(path))?;
-        Ok(old.len())
-    }
+    /// Signs the present end of the chain, for keeping somewhere else.
+    fn checkpoint(&self) -> Result<Checkpoint, StoreError>;
+
+    /// Checks the whole log, also against checkpoints that were kept elsewhere. `progress` gets how much is done, and
+    /// the total.
+    fn verify(&self, kept: &[Checkpoint], progress: &mut dyn FnMut(u64, u64)) -> Result<Verification, StoreError>;
+
+    /// Deletes records from before `time`, and records that. Returns the number of the last one deleted, if any was.
+    fn prune(&self, time: SystemTime) -> Result<Option<u64>, StoreError>;
 }

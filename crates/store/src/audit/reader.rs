@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
-use super::{CURRENT, Log};
 use crate::StoreError;
 use crate::error::At;
 
@@ -20,36 +19,17 @@ pub struct Backwards {
 }
 
 /// The lines that are added to the log from now on.
-pub struct Follower {
+pub struct Tail {
     path: PathBuf,
     reader: Option<BufReader<File>>,
     partial: Vec<u8>,
 }
 
-impl Log<'_> {
-    /// Reads from the newest line to the oldest.
-    pub fn backwards(&self) -> Result<Backwards, StoreError> {
-        Ok(Backwards { segments: self.segments()?, file: None, buffer: Vec::new() })
-    }
-
-    /// Reads from the oldest line to the newest.
-    pub fn forwards(&self) -> Result<impl Iterator<Item = Result<Vec<u8>, StoreError>> + use<>, StoreError> {
-        let open = |path: PathBuf| File::open(&path).at(&path).map(|file| (BufReader::new(file), path));
-        let files = self.segments()?.into_iter().map(open).collect::<Result<Vec<_>, _>>()?;
-        Ok(files.into_iter().flat_map(|(file, path)| file.split(b'\n').map(move |line| line.at(&path))))
-    }
-
-    /// Starts to follow the log at its present end.
-    pub fn follow(&self) -> Result<Follower, StoreError> {
-        let path = self.files.folder.join("audit").join(CURRENT);
-        let _quiet = self.store.begin()?;
-        let mut reader = File::open(&path).if_present(&path)?.map(BufReader::new);
-        reader.as_mut().map(|reader| reader.seek(SeekFrom::End(0))).transpose().at(&path)?;
-        Ok(Follower { path, reader, partial: Vec::new() })
-    }
-}
-
 impl Backwards {
+    pub fn new(segments: Vec<PathBuf>) -> Self {
+        Self { segments, file: None, buffer: Vec::new() }
+    }
+
     fn previous(&mut self) -> Result<Option<Vec<u8>>, StoreError> {
         loop {
             if let Some(newline) = memchr::memrchr(b'\n', &self.buffer) {
@@ -88,7 +68,14 @@ impl Iterator for Backwards {
     }
 }
 
-impl Follower {
+impl Tail {
+    /// The caller holds the lock, so that the file ends with a whole line.
+    pub fn new(path: PathBuf) -> Result<Self, StoreError> {
+        let mut reader = File::open(&path).if_present(&path)?.map(BufReader::new);
+        reader.as_mut().map(|reader| reader.seek(SeekFrom::End(0))).transpose().at(&path)?;
+        Ok(Self { path, reader, partial: Vec::new() })
+    }
+
     /// The whole lines that have been added since the last call.
     pub fn poll(&mut self) -> Result<Vec<Vec<u8>>, StoreError> {
         // Opened before the old file is drained, so that nothing written just before a rotation is missed.

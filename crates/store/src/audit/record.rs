@@ -102,4 +102,8 @@ impl Record<'_> {
     pub fn note(kind: &'static str, note: String) -> Self {
         Self { time: Timestamp::now(), r#type: kind.into(), note: Some(note), ..Self::default() }
     }
+
+    pub(crate) fn pruned(through: u64) -> Self {
+        Self { through: Some(through), ..Self::note("prune", format!("records up to {through} were deleted")) }
+    }
 }

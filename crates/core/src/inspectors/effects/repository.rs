@@ -63,6 +63,7 @@ impl<'s> Git<'s> {
     pub fn delete_tree(&mut self, place: &Place) -> Option<Finding> {
         let (subject, project) = (self.subject, self.subject.project?);
         let trees: Vec<String> = match place.path.contains("/**/") || place.is_all_contents() {
+            _ if subject.disk.is_unseen() => vec![place.path.clone()],
             true => subject.disk.entry(place.base()).map(|_| place.path.clone()).into_iter().collect(),
             false => place
                 .on_disk(subject.disk)
@@ -78,7 +79,8 @@ impl<'s> Git<'s> {
         let below = |tree: &str| [format!(":({magic}){tree}"), format!(":({magic}){tree}/**")];
         let finding = subject.finding(rules::DELETE_UNSAVED, place);
         let Some(listed) = self.status(project, &relative.clone().flat_map(below).collect::<Vec<_>>()) else {
-            let is_empty = |tree: &String| magic == "literal" && subject.disk.list(tree).is_empty();
+            let is_empty =
+                |tree: &String| magic == "literal" && !subject.disk.is_unseen() && subject.disk.list(tree).is_empty();
             let is_safe = trees
                 .iter()
                 .zip(relative)

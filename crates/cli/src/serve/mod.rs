@@ -1,0 +1,149 @@
+//! The HTTP door: verdicts for agents, and the console and its API for the people who answer them.
+
+mod access;
+mod approvals;
+mod body;
+mod console;
+mod events;
+mod listener;
+mod metrics;
+mod notify;
+mod oversight;
+mod problem;
+mod search;
+mod tally;
+mod watch;
+
+use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::routing::{delete, get, post};
+use callgate::{Controls, Gate, Token, locked};
+use serde_json::json;
+
+use self::access::{Access, Anyone};
+use self::problem::{Answer, Problem, Shared, reply};
+use crate::arguments::{PolicyOptions, Serve};
+use crate::network::{self, random_id};
+use crate::terminal::{STRONG, paint};
+
+/// Decisions that may block at once. With a database, each holds a connection.
+const WORKERS: usize = 16;
+
+pub struct Service {
+    gate: Mutex<Arc<Gate>>,
+    options: PolicyOptions,
+    controls: Controls,
+    access: Access,
+    budget: body::Budget,
+    metrics: metrics::Metrics,
+    tally: Mutex<tally::Tally>,
+    /// Changes whenever a question is opened or answered, or the kill switch is used.
+    changes: tokio::sync::watch::Sender<()>,
+    /// Why the policy on disk is not the one in force.
+    policy_error: Mutex<Option<String>>,
+    /// The store does not answer.
+    is_failing: AtomicBool,
+    is_closing: AtomicBool,
+    /// The agents' files are not on this machine.
+    agents_elsewhere: bool,
+    /// Where people open the console.
+    address: String,
+}
+
+pub fn run(Serve { listen, url, remote_agents, store, policy }: Serve) -> Result<()> {
+    tracing_subscriber::fmt().json().flatten_event(true).with_target(false).with_writer(std::io::stderr).init();
+    let controls = store.controls()?;
+    let gate = policy.builder().store(&controls).open()?;
+    let listen = network::listen_address(&listen)?;
+    let socket = std::net::TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
+    let bound = socket.local_addr()?;
+    let address = url.first().map_or_else(|| format!("http://{bound}"), |url| url.trim_end_matches('/').to_owned());
+    // Output that is no terminal may be a log, where no token belongs.
+    let secret = std::io::stdout().is_terminal().then(random_id).transpose()?;
+    let service = Arc::new(Service {
+        access: Access::new(&url, secret.as_ref().map(|secret| Token::new("terminal", true, secret)))?,
+        agents_elsewhere: remote_agents || !bound.ip().is_loopback() || !url.is_empty(),
+        gate: Mutex::new(Arc::new(gate)),
+        options: policy,
+        budget: body::Budget::default(),
+        metrics: metrics::Metrics::new(),
+        tally: Mutex::default(),
+        changes: tokio::sync::watch::Sender::new(()),
+        policy_error: Mutex::default(),
+        is_failing: AtomicBool::new(false),
+        is_closing: AtomicBool::new(false),
+        controls,
+        address,
+    });
+    let watcher = watch::start(&service)?;
+    let address = &service.address;
+    match secret {
+        Some(secret) => anstream::println!("Console: {}", paint(STRONG, format_args!("{address}/#token={secret}"))),
+        None => println!("Console: {address}/ (`callgate token create NAME --approver` makes a token to sign in with)"),
+    }
+    tracing::info!(address = %bound, policy = service.gate().policy().hash(), "listening");
+    let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(WORKERS).enable_all().build()?;
+    runtime.block_on(listener::serve(socket, routes(Arc::clone(&service)), &service))?;
+    runtime.shutdown_timeout(listener::GRACE);
+    watcher.finish();
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn routes(service: Arc<Service>) -> Router {
+    let specification = async |_: Anyone| ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
+    Router::new()
+        .route("/", get(console::page))
+        .route("/healthz", get(health))
+        .route("/metrics", get(metrics::export))
+        .route("/openapi.json", get(specification))
+        .route("/v1/events", post(events::decide))
+        .route("/v1/approvals", get(approvals::list))
+        .route("/v1/approvals/{id}", get(approvals::status).post(approvals::answer))
+        .route("/v1/grants", get(approvals::grants))
+        .route("/v1/grants/{id}", delete(approvals::revoke))
+        .route("/v1/log", get(search::records))
+        .route("/v1/log/verify", post(oversight::verify))
+        .route("/v1/status", get(oversight::status))
+        .route("/v1/overview", get(oversight::overview))
+        .route("/v1/stop", post(oversight::stop))
+        .route("/v1/resume", post(oversight::resume))
+        .fallback(async |_: Anyone| Problem::new(StatusCode::NOT_FOUND, "no such path; /openapi.json lists them"))
+        .method_not_allowed_fallback(async |_: Anyone| {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "not with this method")
+        })
+        .with_state(service)
+}
+
+async fn health(service: Shared) -> Answer {
+    match service.is_failing.load(Ordering::Relaxed) {
+        true => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the store cannot be used")),
+        false => reply(&json!({ "status": "ok" })),
+    }
+}
+
+impl Service {
+    fn gate(&self) -> Arc<Gate> {
+        Arc::clone(&locked(&self.gate))
+    }
+
+    /// Does work that may block on another thread.
+    async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let service = Arc::clone(self);
+        let done = tokio::task::spawn_blocking(move || work(&service)).await;
+        done.unwrap_or_else(|_| Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "callgate met an internal error")))
+    }
+
+    /// Whether using the store takes so little time that handing it to another thread would cost more.
+    fn is_store_quick(&self) -> bool {
+        !self.controls.is_remote() && !self.is_failing.load(Ordering::Relaxed)
+    }
+}

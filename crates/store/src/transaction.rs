@@ -1,0 +1,102 @@
+//! Changes that take effect together.
+
+use std::sync::{Arc, MutexGuard};
+
+use callgate_core::marks::Mark;
+
+use crate::audit::{self, Record};
+use crate::marks::{self, Entry};
+use crate::memory::Memory;
+use crate::{Backend, Document, Shared, Store, StoreError, files, locked, snapshot};
+
+/// Exclusive access to the documents that it loads. What it saves takes effect on [`Self::commit`].
+///
+/// Files have one lock for everything. A database locks each document as it is loaded, so every transaction loads in
+/// the same order: a session, its counters by name, the approvals.
+pub struct Transaction<'s> {
+    access: Access<'s>,
+    changes: Changes,
+}
+
+enum Access<'s> {
+    Files(files::Lock<'s>),
+    Memory(&'s Memory, MutexGuard<'s, ()>),
+    #[cfg(feature = "postgres")]
+    Postgres(crate::postgres::Transaction<'s>),
+}
+
+#[derive(Default)]
+pub struct Changes {
+    pub documents: Vec<Saved>,
+    pub marks: Vec<(String, Vec<Entry>)>,
+}
+
+pub struct Saved {
+    pub name: String,
+    /// Empty in memory.
+    pub line: Vec<u8>,
+    pub value: Shared,
+}
+
+impl Store {
+    /// Starts a transaction.
+    pub fn begin(&self) -> Result<Transaction<'_>, StoreError> {
+        let access = match &self.backend {
+            Backend::Files(files) => Access::Files(files.lock()?),
+            Backend::Memory(memory) => Access::Memory(memory, locked(&memory.writer)),
+            #[cfg(feature = "postgres")]
+            Backend::Postgres(database) => Access::Postgres(database.begin()),
+        };
+        Ok(Transaction { access, changes: Changes::default() })
+    }
+}
+
+impl Transaction<'_> {
+    /// The latest version of a document, which nobody else changes until this transaction ends.
+    pub fn load<T: Document>(&mut self, name: &str) -> Result<Arc<T>, StoreError> {
+        match &mut self.access {
+            Access::Files(lock) => lock.load(name),
+            Access::Memory(memory, _) => Ok(memory.load(name)),
+            #[cfg(feature = "postgres")]
+            Access::Postgres(transaction) => transaction.load(name),
+        }
+    }
+
+    /// Replaces a document.
+    pub fn save<T: Document>(&mut self, name: &str, document: T) -> Result<(), StoreError> {
+        let line = if let Access::Memory(..) = self.access { Vec::new() } else { snapshot::line(&document)? };
+        self.changes.documents.push(Saved { name: name.to_owned(), line, value: Arc::new(document) });
+        Ok(())
+    }
+
+    /// Adds to the marks of a session whose document this transaction has loaded.
+    pub fn remember(&mut self, name: &str, marks: Vec<(u64, Mark)>) {
+        if !marks.is_empty() {
+            self.changes
+                .marks
+                .push((name.to_owned(), marks.into_iter().map(|(key, mark)| marks::pack(key, mark)).collect()));
+        }
+    }
+
+    /// Appends the record, then applies the changes. If the record cannot be written, nothing changes.
+    pub fn commit<'r>(mut self, record: impl FnOnce() -> Record<'r>) -> Result<(), StoreError> {
+        match &mut self.access {
+            Access::Files(lock) => audit::append(lock, &record())?,
+            Access::Memory(..) => {}
+            #[cfg(feature = "postgres")]
+            Access::Postgres(transaction) => transaction.record(&record())?,
+        }
+        self.commit_unrecorded()
+    }
+
+    /// Applies changes that are no decision and no one's act, such as a cache's.
+    pub fn commit_unrecorded(self) -> Result<(), StoreError> {
+        match self.access {
+            Access::Files(lock) => lock.apply(self.changes)?,
+            Access::Memory(memory, _held) => memory.apply(self.changes),
+            #[cfg(feature = "postgres")]
+            Access::Postgres(transaction) => transaction.commit(&self.changes)?,
+        }
+        Ok(())
+    }
+}
