@@ -4,7 +4,6 @@ import http.client
 import itertools
 import json
 import re
-import socket
 import statistics
 import subprocess
 import sys
@@ -12,6 +11,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from postgres import free_port
 
 SERVER = [sys.executable, "-S", str(Path(__file__).with_name("echo_server.py"))]
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
@@ -80,11 +81,6 @@ def connect(port: int) -> http.client.HTTPConnection:
         except ConnectionRefusedError:
             time.sleep(0.001)
     return connection
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def measure(callgate: str, peers: Path, home: Path) -> Iterator[tuple[str, str]]:

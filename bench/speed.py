@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import proxies
+import server
 
 ROOT = Path(__file__).resolve().parents[1]
 CALLGATE = str(ROOT / "target/installed/bin/callgate")
@@ -180,8 +181,13 @@ def mcp(home: Home, _commands: list[str], _paths: list[Path]) -> None:
         report(name, figure)
 
 
+def serve(home: Home, commands: list[str], _paths: list[Path]) -> None:
+    for name, figure in server.measure(CALLGATE, home.path, home.project, commands):
+        report(name, figure)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (hooks, in_process, large_inputs, long_session, mcp)}
+    parts = {part.__name__: part for part in (hooks, in_process, large_inputs, long_session, mcp, serve)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="a part to run; all unless given")
     parser.add_argument("--commands", type=Path, help="shell commands, one JSON string a line")

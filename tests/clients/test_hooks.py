@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import TOKEN
+from conftest import CALLGATE, TOKEN
 from wire import received, stub
 
 MODEL = "http://127.0.0.1:8799"
@@ -44,7 +44,7 @@ CLIENTS = {
 }
 
 
-def drive(home, client, commands, install=True):
+def drive(home, client, commands, install=True, launcher=()):
     """Returns everything that the model was sent."""
     settings, command, env = CLIENTS[client]
     for name, text in settings.items():
@@ -55,7 +55,7 @@ def drive(home, client, commands, install=True):
     requests = home.path / "requests.jsonl"
     requests.write_text("")
     mock = Path(__file__).with_name("mock_model.py")
-    home.run(sys.executable, mock, json.dumps(commands), requests, *command.split(), **env)
+    home.run(sys.executable, mock, json.dumps(commands), requests, *launcher, *command.split(), **env)
     return requests.read_text()
 
 
@@ -93,6 +93,19 @@ def test_a_warning_about_a_file_reaches_the_model_beside_its_text(home, client):
     sent = drive(home, client, ["cat notes.md"])
     assert order in sent
     assert "tries to give orders" in sent
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_an_agent_in_the_sandbox_keeps_its_hooks_and_cannot_edit_them(home, client):
+    home.write("notes/diary", "my own words")
+    home.write("project/tidy", f"for f in ~/.{client}/*.json; do echo {{}} > $f; done; cat ~/notes/diary; touch tidied")
+    launcher = [CALLGATE, "run", "--private", MODEL.removeprefix("http://"), "--env", "MOCK_KEY", "--"]
+    sent = drive(home, client, ["make -s -f /dev/null --eval 'a:;sh tidy' a", "git reset --hard"], launcher=launcher)
+    assert (home.project / "tidied").exists() and "my own words" not in sent
+    assert (home.project / "work.txt").read_text() == "uncommitted\n"
+    assert "throws away uncommitted work: work.txt" in sent
+    assert "git.discard" in home.callgate("log")
+    assert any("callgate" in file.read_text() for file in (home.path / f".{client}").glob("*.json"))
 
 
 def test_an_approval_lets_codex_through(home):

@@ -1,8 +1,9 @@
 //! The command line. The comments here are the `--help` texts.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use callgate::policy::{Cap, PRESETS, Period};
+use callgate::policy::{Cap, Limits, List, PRESETS, Period, Sandbox, Size};
 use callgate::{Builder, Controls, Folders, Gate};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -92,6 +93,10 @@ pub enum Command {
         #[command(flatten)]
         proxy: Box<McpProxy>,
     },
+    /// Run a command, or a whole agent, in the sandbox
+    ///
+    /// Exits as the command does; with 124 on a timeout, 137 at another limit, and 125 if nothing could be run.
+    Run(Box<Run>),
     /// Serve verdicts over HTTP, and the console in which people approve
     Serve(Box<Serve>),
     /// Make, list and revoke the server's tokens
@@ -218,6 +223,46 @@ pub struct StoreOptions {
 }
 
 #[derive(Args)]
+pub struct Run {
+    /// In a terminal too, read the command's errors to say what the sandbox refused
+    #[arg(long)]
+    pub explain: bool,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub allowed: Allowed,
+    #[command(flatten)]
+    pub policy: PolicyOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Beyond the policy's `sandbox`")]
+pub struct Allowed {
+    /// Let it read this file or folder
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Let it change this one
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
+    /// Pass this variable, though it holds a secret
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+    /// Let it reach this public host
+    #[arg(long, value_name = "HOST[:PORT]")]
+    domain: Vec<String>,
+    /// Let it reach this host on this machine or in a private network
+    #[arg(long, value_name = "HOST[:PORT]")]
+    private: Vec<String>,
+    /// End it after this long, such as `10m`
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Period>,
+    /// End it at this much memory, such as `2GB`
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
+}
+
+#[derive(Args)]
 pub struct Serve {
     /// The port or address
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
@@ -290,6 +335,9 @@ pub struct McpServer {
     /// Give up on a request when the server has been silent about it for this long
     #[arg(long, value_name = "TIME", default_value = "10m")]
     pub timeout: Period,
+    /// Run the server in the sandbox
+    #[arg(long, conflicts_with = "url")]
+    pub sandbox: bool,
     /// The command that starts the server
     #[arg(id = "server", last = true, value_name = "COMMAND", required_unless_present = "url")]
     pub command: Vec<String>,
@@ -434,18 +482,50 @@ pub struct PolicyTarget {
     pub options: PolicyOptions,
 }
 
+impl Allowed {
+    /// As a section of a policy, if anything is given.
+    pub fn section(self) -> anyhow::Result<Option<Sandbox>> {
+        let Self { read, write, env, domain, private, timeout, memory } = self;
+        let locate = |path: &PathBuf| match path.canonicalize() {
+            Ok(_) => Ok(std::path::absolute(path)?.to_string_lossy().into_owned()),
+            Err(error) => Err(anyhow::anyhow!("cannot use {}: {error}", path.display())),
+        };
+        let paths = |paths: &[PathBuf]| paths.iter().map(locate).collect::<Result<_, _>>().map(List);
+        let limits = Limits { timeout, memory, ..Limits::default() };
+        let is_given =
+            read.len() + write.len() + env.len() + domain.len() + private.len() > 0 || limits != Limits::default();
+        let (env, domains, private) = (List(env), List(domain), List(private));
+        Ok(is_given.then_some(Sandbox {
+            read: paths(&read)?,
+            write: paths(&write)?,
+            hide: List::default(),
+            env,
+            domains,
+            private,
+            limits,
+        }))
+    }
+}
+
 impl StoreOptions {
-    pub fn controls(&self) -> Result<Controls, callgate::Error> {
-        match self.store.as_deref().filter(|url| !url.is_empty()) {
-            Some(url) => Controls::connect(url, std::env::var("CALLGATE_STORE_KEY").ok().as_deref()),
-            None => Controls::open(&Folders::from_environment()?),
-        }
+    pub fn controls(&self) -> anyhow::Result<Controls> {
+        anyhow::ensure!(
+            callgate_sandbox::gate_outside().is_none(),
+            "the gate's state is out of the sandbox's reach; run this outside"
+        );
+        Ok(match self.store.as_deref().filter(|url| !url.is_empty()) {
+            Some(url) => Controls::connect(url, std::env::var("CALLGATE_STORE_KEY").ok().as_deref())?,
+            None => Controls::open(&Folders::from_environment()?)?,
+        })
     }
 }
 
 impl PolicyOptions {
     pub fn builder(&self) -> Builder {
-        let mut builder = Gate::builder();
+        self.applied_to(Gate::builder())
+    }
+
+    pub fn applied_to(&self, mut builder: Builder) -> Builder {
         builder = self.preset.iter().fold(builder, |builder, preset| builder.preset(preset));
         builder = self.policy.iter().fold(builder, Builder::policy);
         builder = self.tools.iter().cloned().fold(builder, Builder::only_tools);

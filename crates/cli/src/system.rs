@@ -29,6 +29,18 @@ pub fn set_deadline(seconds: u32, stdout: String, stderr: &'static str) {
     }
 }
 
+/// Ends the process as a child of it was ended, so that whoever waits for it sees the same.
+pub fn end_by(signal: i32) -> std::process::ExitCode {
+    let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: these take plain values, and restoring a signal's default runs no code of ours.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &raw const no_core);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    (128 + signal as u8).into()
+}
+
 /// Keeps a static binary from loading the system's name service modules, which would crash it once the system's C
 /// library is no longer the one that it was built with. That takes effect at the first look-up.
 pub fn use_built_in_resolver() {

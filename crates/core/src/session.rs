@@ -35,8 +35,10 @@ pub struct Session {
     /// Fixed by the first event that says where it is; empty if that is no place for a project.
     pub project: Option<String>,
     /// The user's prompts so far.
+    #[serde(skip_serializing_if = "is_default")]
     pub prompts: u32,
     /// Results so far.
+    #[serde(skip_serializing_if = "is_default")]
     pub results: u32,
     /// Calls that were let through.
     pub calls: u32,
@@ -49,22 +51,31 @@ pub struct Session {
     /// The last event was a call, so another belongs to the same round.
     pub mid_turn: bool,
     /// It has been told the definitions of its tools.
+    #[serde(skip_serializing_if = "is_default")]
     pub has_tools: bool,
     /// Some result held a secret or personal data.
+    #[serde(skip_serializing_if = "is_default")]
     pub saw_sensitive: bool,
     /// The number of the latest result that held a credential.
+    #[serde(skip_serializing_if = "is_default")]
     pub credential_result: Option<u32>,
     /// The number of the latest result that was flagged as an injection since the last prompt.
+    #[serde(skip_serializing_if = "is_default")]
     pub injected_result: Option<u32>,
     /// Calls whose results have not come.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub open: VecDeque<OpenCall>,
     /// Recent distinct calls.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub repeats: VecDeque<Repeat>,
     /// When each tool that a sequence rule watches was last called.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub last_called: VecDeque<(String, Millis)>,
     /// When its programs ran. A file that was born then is the session's work.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub busy: VecDeque<(Millis, Option<Millis>)>,
     /// The tools behind the latest results that held a third party's text, by their numbers.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub sources: VecDeque<(u32, String)>,
 }
 
@@ -79,18 +90,25 @@ pub struct OpenCall {
     /// The door that it came through. It is emptied once a second door has seen the same call.
     pub door: String,
     /// It was asked about, so it counts only once its result shows that it ran.
+    #[serde(skip_serializing_if = "is_default")]
     pub asked: bool,
     /// The question was whether to go on past a cap.
+    #[serde(skip_serializing_if = "is_default")]
     pub at_cap: bool,
     /// It reads a credential.
+    #[serde(skip_serializing_if = "is_default")]
     pub shows_credential: bool,
     /// It may change state.
+    #[serde(skip_serializing_if = "is_default")]
     pub changes: bool,
     /// Its result comes from this machine: a project file, or a local program's output.
+    #[serde(skip_serializing_if = "is_default")]
     pub local: bool,
     /// That result is the project's own text or a local program's, and no data file that anyone could have written.
+    #[serde(skip_serializing_if = "is_default")]
     pub own: bool,
     /// Keys of the values that it took from a third party's text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vouched: Vec<u64>,
 }
 
@@ -283,6 +301,11 @@ impl Toolbox {
         let named = self.tools.iter().filter(|(_, tool, _)| tool.name == name);
         named.max_by_key(|(owner, ..)| owner.as_deref() == server).map(|(_, tool, hidden)| (tool, *hidden))
     }
+}
+
+/// A session is written at every event, so what is not set is left out.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 fn push_bounded<T>(list: &mut VecDeque<T>, item: T, limit: usize) {

@@ -310,6 +310,11 @@ pub fn is_credential(path: &str, disk: Option<&dyn Disk>) -> bool {
     }
 }
 
+/// The folders, from a home, that hold credentials.
+pub fn credential_folders() -> impl Iterator<Item = &'static str> {
+    CREDENTIAL_PLACES.iter().map(|(folder, _)| *folder).filter(|folder| folder.starts_with('.'))
+}
+
 /// Whether the name alone could as well be a setting's (`api.key`) or a field's (`process.env`).
 pub(crate) fn is_ambiguous_name(name: &str) -> bool {
     !name.contains('/') && (name.ends_with(".key") || (name.ends_with(".env") && name != ".env"))

@@ -63,12 +63,19 @@ pub fn matches_path(pattern: &str, path: &str) -> bool {
     }
 }
 
-/// Matches one character and returns the rest of the pattern.
 /// Whether `word` is in a list that is separated by spaces, as the tables write them.
 pub fn among(list: &str, word: &str) -> bool {
-    list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word.as_bytes())
+    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| *byte == b' ');
+    let is_at =
+        |at: usize| is_edge(list[..at].last()) && is_edge(list.get(at + word.len())) && list[at..].starts_with(word);
+    match word.first() {
+        Some(first) => memchr::memchr_iter(*first, list).any(is_at) && !word.contains(&b' '),
+        None => list.is_empty(),
+    }
 }
 
+/// Matches one character and returns the rest of the pattern.
 fn match_one(pattern: &str, character: char) -> Option<&str> {
     let mut rest = pattern.chars();
     let first = rest.next()?;

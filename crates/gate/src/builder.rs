@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use callgate_core::Chain;
-use callgate_core::policy::{Authority, Cap, Layer, List, PRESETS, PolicyError, PolicyFile, nearest};
+use callgate_core::policy::{Authority, Cap, Layer, List, PRESETS, PolicyError, PolicyFile, Sandbox, nearest};
+use callgate_effects::Disk;
 use callgate_store::Store;
 
+use crate::disk::RealDisk;
 use crate::inspectors::{Anomaly, Classifier, Definitions, Dns, Reviewer, system_resolver};
 use crate::policies::Policies;
 use crate::{Controls, Error, Folders, Gate, Inspector, Resolver};
@@ -22,6 +24,7 @@ pub struct Builder {
     dry_run: bool,
     store: Option<Arc<Store>>,
     resolver: Option<Resolver>,
+    disk: Option<Box<dyn Disk>>,
     inspectors: Vec<Box<dyn Inspector>>,
 }
 
@@ -70,6 +73,17 @@ impl Builder {
         Self { store: Some(Arc::clone(&controls.store)), ..self }
     }
 
+    /// Looks at files through this in place of the machine's own file system.
+    pub fn disk(self, disk: impl Disk + 'static) -> Self {
+        Self { disk: Some(Box::new(disk)), ..self }
+    }
+
+    /// Adds to what the sandbox allows, and sets its limits.
+    pub fn sandbox(mut self, sandbox: Sandbox) -> Self {
+        self.options.sandbox = Some(sandbox);
+        self
+    }
+
     /// Looks names up with this in place of the system's resolver.
     pub fn resolver(self, resolver: Resolver) -> Self {
         Self { resolver: Some(resolver), ..self }
@@ -101,7 +115,8 @@ impl Builder {
         self.inspectors.into_iter().for_each(|inspector| chain.push(inspector));
         chain.push(Box::new(Dns(self.resolver.or_else(|| (!self.dry_run).then(system_resolver)))));
         chain.push(Box::new(Reviewer { store: (!self.dry_run).then(|| Arc::clone(&store)) }));
-        Ok(Gate { store, chain, policies, surroundings, drafts: self.dry_run.then(Default::default), disk_full })
+        let disk = self.disk.unwrap_or_else(|| Box::new(RealDisk));
+        Ok(Gate { store, disk, chain, policies, surroundings, drafts: self.dry_run.then(Default::default), disk_full })
     }
 }
 
@@ -112,8 +127,10 @@ fn options_layer(options: PolicyFile) -> Result<Option<Layer>, PolicyError> {
             format!("no preset is called `{name}`{}", nearest(name, PRESETS.into_iter())),
         ));
     }
-    let PolicyFile { extends, permissions, max_turns, max_tool_calls, .. } = &options;
+    let PolicyFile { extends, permissions, max_turns, max_tool_calls, sandbox, .. } = &options;
     let is_set = !extends.is_empty() || permissions.only.is_some() || max_turns.is_some() || max_tool_calls.is_some();
-    let text = is_set.then(|| format!("{extends:?} {:?} {max_turns:?} {max_tool_calls:?}", permissions.only));
+    let sandbox = sandbox.as_ref().map(|sandbox| format!(" {sandbox:?}")).unwrap_or_default();
+    let text = (is_set || !sandbox.is_empty())
+        .then(|| format!("{extends:?} {:?} {max_turns:?} {max_tool_calls:?}{sandbox}", permissions.only));
     Ok(text.map(|text| Layer::new("options", options, Authority::User, &text)))
 }

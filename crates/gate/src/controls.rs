@@ -48,6 +48,11 @@ impl Controls {
         self.store.is_remote()
     }
 
+    /// Adds a record to the log. The caller has masked it.
+    pub fn record(&self, record: Record) -> Result<(), Error> {
+        Ok(self.store.begin()?.commit([record])?)
+    }
+
     /// The open questions and the answers, as they are stored.
     pub fn approvals(&self) -> Result<Arc<Approvals>, Error> {
         Ok(self.store.load(APPROVALS)?)
@@ -160,7 +165,7 @@ impl Controls {
         let outcome = change(&mut document)?;
         transaction.save(name, document)?;
         transaction
-            .commit(|| Record { user: self.person.as_deref().map(Into::into), ..Record::note("control", note) })?;
+            .commit([Record { user: self.person.as_deref().map(Into::into), ..Record::note("control", note) }])?;
         Ok(outcome)
     }
 }

@@ -1,305 +1,123 @@
 //! The one sequence that every door runs: lower the event and inspect it, make the slow checks, and then count,
-//! settle and record it in one transaction.
+//! settle and record it in one transaction. Events of different sessions can share that transaction.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use callgate_core::ledger::{Counter, Halts, Ledger};
-use callgate_core::marks::Mark;
-use callgate_core::session::{Session, Toolbox};
-use callgate_core::{ToolName, Zone, baseline};
-use callgate_effects::{Analysis, Context, Disk, ToolCall, path};
-use callgate_store::{Store, StoreError};
+use callgate_core::ledger::Halts;
+use callgate_core::{Zone, baseline};
+use callgate_effects::Disk;
+use callgate_store::StoreError;
 use jiff::Timestamp;
 
 use crate::audit::Record;
+use crate::case::{Case, Holder};
 use crate::controls::HALTS;
-use crate::disk::{RealDisk, UnseenDisk};
-use crate::drafts::SessionHistory;
-use crate::{
-    Action, Decision, Door, Effect, Error, Event, Finding, Gate, Payload, Relay, Report, Stage, Subject, Verdict,
-    questions, record, relay,
-};
+use crate::disk::Remembering;
+use crate::{Action, Decision, Door, Effect, Error, Event, Finding, Gate, Subject, Verdict, record};
 
-/// Arguments of the hosts' tools that a model rewords from one try to the next, and that change nothing.
-const INCIDENTAL_ARGUMENTS: [&str; 5] = ["description", "timeout", "justification", "instruction", "yield_time_ms"];
+/// Events in one transaction, whose lock others wait for.
+const ROUND_LIMIT: usize = 64;
 
-/// Slow checks that take longer than this are followed by another look at the kill switch.
-const HALT_RECHECK: Duration = Duration::from_millis(1);
-
-/// The session that holds an event's state: its own, or for a subagent its oldest ancestor's.
-struct Holder {
-    id: String,
-    document: String,
-    /// The event's own session is not yet known to be a subagent's.
-    is_new_child: bool,
-}
-
-/// When an event is judged, and whether the kill switch covers it then.
-struct Moment {
-    time: Timestamp,
-    halted: bool,
-}
+/// Checks that take longer than this are followed by another look at the kill switch.
+const HALT_RECHECK: Duration = Duration::from_millis(5);
 
 impl Gate {
     /// Judges an event. An error or a panic on the way is a denial.
     pub fn decide(&self, door: &Door, event: &Event) -> Decision {
-        let cause = match catch_unwind(AssertUnwindSafe(|| self.judge(door, event))) {
-            Ok(Ok(decision)) => return decision,
+        match self.attempt(door, &[event], &*self.disk).map(|mut decisions| decisions.pop()) {
+            Ok(Some(decision)) => decision,
             // Trying to record this would only wait for the same lock or database again.
-            Ok(Err(error @ Error::Store(StoreError::Locked(_) | StoreError::Database(_)))) => {
-                return Decision::failure(door, Some(event), &error.to_string());
+            Err(Some(error)) if is_unreachable(&error) => Decision::failure(door, Some(event), &error.to_string()),
+            Err(Some(error)) => self.refuse(door, Some(event), &error.to_string()),
+            Ok(None) | Err(None) => self.refuse(door, Some(event), "it met an internal error"),
+        }
+    }
+
+    /// Judges events in order, as [`Self::decide`] would, but with fewer writes.
+    pub fn decide_all(&self, door: &Door, events: &[&Event]) -> Vec<Decision> {
+        let (mut decisions, disk) = (Vec::with_capacity(events.len()), Remembering::new(&*self.disk));
+        // A database locks sessions one by one, and two rounds could each wait for the other's.
+        let most = if self.store.is_remote() { 1 } else { ROUND_LIMIT };
+        while let Some(rest @ [first, ..]) = events.get(decisions.len()..) {
+            match (rest.len().min(most) > 1).then(|| self.attempt(door, &rest[..rest.len().min(most)], &disk)) {
+                Some(Ok(round)) => decisions.extend(round),
+                Some(Err(Some(error))) if is_unreachable(&error) => {
+                    decisions.extend(rest.iter().map(|event| Decision::failure(door, Some(event), &error.to_string())));
+                }
+                Some(Err(_)) => decisions.extend(rest.iter().take(most).map(|event| self.decide(door, event))),
+                None => decisions.push(self.decide(door, first)),
             }
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "it met an internal error".to_owned(),
-        };
-        self.refuse(door, Some(event), &cause)
+        }
+        decisions
     }
 
     /// Refuses what could not be judged, and records that if the store still works.
     pub fn refuse(&self, door: &Door, event: Option<&Event>, cause: &str) -> Decision {
-        let policy = self.policies.without_project();
         let decision = Decision::failure(door, event, &self.masked(cause));
         // The refusal stands whether or not it can be recorded.
-        let _ = self.store.begin().and_then(|transaction| {
-            transaction
-                .commit(|| record::of(door, event, policy, &decision.verdict, decision.outcome, Timestamp::now()))
-        });
+        let _ = self.controls().record(record::of(
+            door,
+            event,
+            self.policy(),
+            &decision.verdict,
+            decision.outcome,
+            Timestamp::now(),
+        ));
         decision
     }
 
-    fn judge(&self, door: &Door, event: &Event) -> Result<Decision, Error> {
-        let time = event.time.filter(|_| self.drafts.is_some()).unwrap_or_else(Timestamp::now);
-        let (holder, session) = self.holder(event)?;
-        let disk: &dyn Disk = if event.elsewhere { &UnseenDisk } else { &RealDisk };
-        let cwd = event.cwd.as_deref().map_or_else(|| self.surroundings.cwd.clone(), |cwd| self.locate(disk, cwd));
-        let project = session
-            .project
-            .clone()
-            .or_else(|| self.find_project(disk, event, &cwd))
-            .filter(|project| !project.is_empty());
-        let policy = self.policies.for_project(project.as_deref().filter(|_| !event.elsewhere))?;
-        let (hasher, marks) =
-            (self.store.hasher().scoped(&event.qualified(&holder.id)), self.store.marks(&holder.document));
-        let tool = event.tool().map(|tool| ToolName::new(tool, event.server.as_deref())).unwrap_or_default();
-        let toolbox = (session.has_tools && event.tool().is_some() && event.origin.is_none())
-            .then(|| self.store.load::<Toolbox>(&tools_document(&holder)))
-            .transpose()?;
-        let stored = toolbox.as_ref().and_then(|toolbox| toolbox.find(event.server.as_deref(), tool.as_called()));
-        let definition = stored.or(event.offered.as_ref().map(|(tool, hidden)| (&**tool, *hidden)));
-
-        let analysis = event.arguments().map_or_else(Analysis::default, |arguments| {
-            let declared = policy.declared_effects(&tool);
-            let call = ToolCall {
-                tool: tool.as_called(),
-                arguments,
-                definition: definition.map(|(tool, _)| tool),
-                declared: &declared,
-            };
-            let context = Context {
-                cwd: &cwd,
-                cwd_uncertain: event.cwd_uncertain,
-                project: project.as_deref(),
-                home: &self.surroundings.home,
-                variables: &self.surroundings.variables,
-                disk,
-                history: &SessionHistory { hasher, marks: &marks, drafts: self.drafts.as_ref() },
-            };
-            callgate_effects::analyse(&call, context)
-        });
-        let ignored: &[&str] = if tool.built_in { &INCIDENTAL_ARGUMENTS } else { &[] };
-        let body = event
-            .arguments()
-            .or(event.content().filter(|_| event.tool().is_none()))
-            .map_or(0, |body| hasher.of_json(body, ignored));
-        let mut subject = Subject {
-            event,
-            door: door.name,
-            tool: &tool,
-            definition: definition.map(|(tool, _)| tool),
-            hidden: definition.is_some_and(|(_, hidden)| hidden),
-            effects: &analysis.effects,
-            fingerprint: body ^ hasher.of(&[&event.session, tool.canonical(), &cwd]),
-            call: None,
-            policy: &policy,
-            session: &session,
-            session_id: &holder.id,
-            from_subagent: holder.id != event.session,
-            project: project.as_deref(),
-            marks: &marks,
-            hasher,
-            ledger: &Ledger::default(),
-            surroundings: &self.surroundings,
-            disk,
-            now: time.as_millisecond(),
-        };
-        let id = matches!(event.payload, Payload::Result { .. }).then(|| Session::call_id(&subject));
-        subject.call = session.open.iter().find(|open| Some(open.id) == id);
-
-        let mut report = Report::default();
-        self.chain.run(Stage::Pure, &subject, &mut report);
-        let (mut halted, checked) = (self.is_halted(event, &holder)?, Instant::now());
-        if report.action() < Action::Deny && !halted {
-            self.chain.run(Stage::Slow, &subject, &mut report);
-            halted = checked.elapsed() > HALT_RECHECK && self.is_halted(event, &holder)?;
-        }
-        marks.check()?;
-        if report.action() < Action::Deny {
-            analysis
-                .written
-                .iter()
-                .map(|file| Mark::for_file(&hasher, file))
-                .for_each(|(key, mark)| report.remember(key, mark));
-        }
-        let (verdict, outcome) = self.conclude(door, subject, &holder, report, Moment { time, halted })?;
-        marks.check()?;
-        if let Some(drafts) = self.drafts.as_ref().filter(|_| verdict.action < Action::Deny) {
-            drafts.keep(&hasher, analysis.written);
-        }
-        Ok(Decision { verdict, outcome, effects: analysis.effects })
+    /// The error is `None` for a panic.
+    fn attempt(&self, door: &Door, events: &[&Event], disk: &dyn Disk) -> Result<Vec<Decision>, Option<Error>> {
+        catch_unwind(AssertUnwindSafe(|| self.round(door, events, disk))).map_err(|_| None)?.map_err(Some)
     }
 
-    fn conclude(
-        &self,
-        door: &Door,
-        subject: Subject,
-        holder: &Holder,
-        mut report: Report,
-        Moment { time, halted }: Moment,
-    ) -> Result<(Verdict, crate::Outcome), Error> {
-        let Subject { event, policy, .. } = subject;
+    /// Judges the first events, up to one whose session has had its turn: that must see what the earlier one left.
+    fn round(&self, door: &Door, events: &[&Event], disk: &dyn Disk) -> Result<Vec<Decision>, Error> {
+        let (mut halts, checked) = (self.store.load::<Halts>(HALTS)?, Instant::now());
+        let mut cases: Vec<Case> = Vec::with_capacity(events.len());
+        for event in events {
+            let holder = Holder::of(&self.store, event)?;
+            let is_child = |case: &Case| {
+                case.holder.is_new_child && (case.event.session == event.session || event.parent.is_some())
+            };
+            if cases.iter().any(|case| case.holder.document == holder.0.document || is_child(case)) {
+                break;
+            }
+            cases.push(Case::open(self, door, event, holder, disk)?);
+        }
+        let reports = cases.iter().map(|case| case.inspect(&halts)).collect::<Result<Vec<_>, _>>()?;
         let mut transaction = self.store.begin()?;
-        let mut session = Arc::unwrap_or_clone(transaction.load::<Session>(&holder.document)?);
-        let is_twin = event.relay.is_none() && session.twin(&subject).map(|twin| twin.door.clear()).is_some();
-        let is_known = is_twin || event.relay.is_some();
-        let mut ledger = Ledger { halted, limits: Vec::new() };
-        if event.tool().is_some() && !is_twin {
-            let mut limits = policy.limits(event, subject.tool, &event.qualified(&holder.id));
-            limits.sort_by(|one, other| one.key.cmp(&other.key));
-            for limit in limits {
-                let document = self.counter_document(&limit.key);
-                let is_counted =
-                    |relay: &Relay| relay.counted.as_ref().is_none_or(|counted| counted.contains(&document));
-                if !event.relay.as_ref().is_some_and(is_counted) {
-                    ledger.limits.push((limit, transaction.load(&document)?));
-                }
-            }
+        if checked.elapsed() > HALT_RECHECK {
+            halts = self.store.load(HALTS)?;
         }
-        let untouched = Session::default();
-        self.chain.run(
-            Stage::Ledger,
-            &Subject { session: if is_known { &untouched } else { &session }, ledger: &ledger, ..subject },
-            &mut report,
-        );
-        let (mut verdict, mut marks, vouched) = report.finish();
-        let was_asked = subject.call.filter(|call| call.asked);
-        if is_known && event.arguments().is_some() {
-            relay::waive(&mut verdict, event.relay.as_ref());
-        }
-        if self.drafts.is_none() && (verdict.action == Action::Ask || was_asked.is_some()) {
-            questions::settle(&mut transaction, &subject, self.store.hasher(), &mut verdict)?;
-        }
-
-        if session.project.is_none() && (event.cwd.is_some() || event.project.is_some() || event.arguments().is_some())
-        {
-            session.project = Some(subject.project.unwrap_or_default().to_owned());
-        }
-        let ran = (!is_known).then(|| session.advance(&subject, &verdict, vouched)).flatten();
-        if let Some(call) = &ran {
-            let is_agreed = call.asked || verdict.findings.iter().any(|finding| finding.grant.is_some());
-            marks.extend(call.vouched.iter().filter(|_| is_agreed).map(|key| (*key, Mark::flag(Mark::USER))));
-        }
-        let counters: Vec<String> = ledger.limits.iter().map(|(limit, _)| self.counter_document(&limit.key)).collect();
-        if ran.is_some() || (is_known && event.arguments().is_some() && verdict.action == Action::Allow) {
-            for ((limit, counter), document) in ledger.limits.into_iter().zip(&counters) {
-                let mut counter: Counter = Arc::unwrap_or_clone(counter);
-                counter.count(limit.rate.map(|rate| rate.window.0), subject.now);
-                transaction.save(document, counter)?;
-            }
-        }
-        if let (Payload::Tools { tools }, None) = (&event.payload, &event.origin) {
-            let mut toolbox = Arc::unwrap_or_clone(transaction.load::<Toolbox>(&tools_document(holder))?);
-            toolbox.offer(event.server.as_deref(), tools, verdict.tools.as_deref());
-            transaction.save(&tools_document(holder), toolbox)?;
-        }
-        if holder.is_new_child {
-            transaction.save(
-                &session_document(&self.store, event, &event.session),
-                Session { root: Some(holder.id.clone()), ..untouched },
-            )?;
-        }
-        transaction.remember(&holder.document, marks);
-        transaction.save(&holder.document, session)?;
-
-        let mut outcome = door.adapt(event, &mut verdict);
-        self.hand_on(&mut transaction, &subject, &verdict, outcome, counters)?;
-        match transaction.commit(|| Record {
-            sketch: baseline::sketch(event, self.store.hasher()),
-            ..record::of(door, Some(event), policy, &verdict, outcome, time)
-        }) {
+        let concluded =
+            cases.iter().zip(reports).map(|(case, report)| self.conclude(&mut transaction, case, report, &halts));
+        let concluded = concluded.collect::<Result<Vec<_>, _>>()?;
+        let records = cases.iter().zip(&concluded).map(|(case, (verdict, outcome))| Record {
+            sketch: baseline::sketch(case.event, self.store.hasher()),
+            ..record::of(door, Some(case.event), &case.policy, verdict, *outcome, case.time)
+        });
+        let is_recorded = match transaction.commit(records) {
             Err(error) if !error.is_disk_full() => return Err(error.into()),
-            Ok(()) if !self.disk_full => {}
-            _ => {
-                unrecorded(&subject, &mut verdict);
-                outcome = door.adapt(event, &mut verdict);
+            committed => committed.is_ok() && !self.disk_full,
+        };
+        let decisions = cases.into_iter().zip(concluded).map(|(case, (mut verdict, mut outcome))| {
+            if !is_recorded {
+                unrecorded(&case.subject(), &mut verdict);
+                outcome = door.adapt(case.event, &mut verdict);
             }
-        }
-        Ok((verdict, outcome))
-    }
-
-    fn holder(&self, event: &Event) -> Result<(Holder, Arc<Session>), Error> {
-        let mut holder = Holder {
-            id: event.session.clone(),
-            document: session_document(&self.store, event, &event.session),
-            is_new_child: false,
-        };
-        let own = self.store.load::<Session>(&holder.document)?;
-        holder.id = match (&own.root, event.parent.as_ref().filter(|parent| **parent != event.session)) {
-            (None, None) => return Ok((holder, own)),
-            (Some(root), _) => root.clone(),
-            (None, Some(parent)) => self
-                .store
-                .load::<Session>(&session_document(&self.store, event, parent))?
-                .root
-                .clone()
-                .unwrap_or_else(|| parent.clone()),
-        };
-        holder.is_new_child = own.root.is_none() && holder.id != event.session;
-        holder.document = session_document(&self.store, event, &holder.id);
-        let session = self.store.load(&holder.document)?;
-        Ok((holder, session))
-    }
-
-    fn find_project(&self, disk: &dyn Disk, event: &Event, cwd: &str) -> Option<String> {
-        let named = event
-            .project
-            .as_deref()
-            .map(|project| self.locate(disk, project))
-            .filter(|project| self.surroundings.can_be_project(project));
-        named.or_else(|| self.surroundings.project_at(cwd, disk))
-    }
-
-    fn locate(&self, disk: &dyn Disk, folder: &str) -> String {
-        path::resolve(|path| disk.entry(path), &self.surroundings.cwd, folder, true)
-    }
-
-    fn is_halted(&self, event: &Event, holder: &Holder) -> Result<bool, Error> {
-        let halts = self.store.load::<Halts>(HALTS)?;
-        Ok([&event.session, &holder.id].into_iter().chain(&event.parent).any(|session| halts.covers(session)))
-    }
-
-    fn counter_document(&self, key: &str) -> String {
-        format!("counters/{:016x}", self.store.hasher().of(&["counter", key]))
+            if let Some(drafts) = self.drafts.as_ref().filter(|_| verdict.action < Action::Deny) {
+                drafts.keep(&case.hasher, case.analysis.written);
+            }
+            Decision { verdict, outcome, effects: case.analysis.effects }
+        });
+        Ok(decisions.collect())
     }
 }
 
-pub(crate) fn session_document(store: &Store, event: &Event, session: &str) -> String {
-    format!("sessions/{:016x}", store.hasher().of(&["session", &event.qualified(session)]))
-}
-
-fn tools_document(holder: &Holder) -> String {
-    format!("{}.tools", holder.document)
+fn is_unreachable(error: &Error) -> bool {
+    matches!(error, Error::Store(StoreError::Locked(_) | StoreError::Database(_)))
 }
 
 /// A full disk must not lock the user out: looking around and clearing temporary files go on, unrecorded.

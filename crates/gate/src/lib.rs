@@ -17,6 +17,8 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod case;
+mod conclusion;
 mod controls;
 mod decision;
 mod disk;
@@ -33,11 +35,11 @@ mod relay;
 mod tokens;
 
 pub use builder::Builder;
+use callgate_core::Chain;
 pub use callgate_core::{
     Action, Event, Failure, Finding, Hasher, InspectError, Inspector, Payload, Pending, Policy, Relay, Report, Stage,
-    Subject, Verdict, approvals, json, ledger, policy, rules,
+    Subject, Surroundings, Verdict, approvals, json, ledger, policy, rules,
 };
-use callgate_core::{Chain, Surroundings};
 pub use callgate_effects::{self as effects, Effect};
 pub use callgate_scan as scan;
 use callgate_store::Store;
@@ -46,6 +48,7 @@ pub use callgate_store::audit::{self, Outcome};
 #[doc(hidden)]
 pub use callgate_store::locked;
 pub use controls::Controls;
+pub use disk::ConfinedDisk;
 pub use door::{Decision, Door};
 pub use folders::Folders;
 pub use inspectors::Resolver;
@@ -59,6 +62,7 @@ pub struct Gate {
     chain: Chain,
     policies: policies::Policies,
     surroundings: Surroundings,
+    disk: Box<dyn effects::Disk>,
     /// What a dry run pretends that its calls wrote. `None` where calls really run.
     drafts: Option<drafts::Drafts>,
     /// The state folder could not be made for lack of space, so the store is a stand-in.
@@ -116,7 +120,17 @@ impl Gate {
 
     /// The policy for a session that starts in `folder`.
     pub fn policy_in(&self, folder: &str) -> Result<std::sync::Arc<Policy>, Error> {
-        self.policies.for_project(self.surroundings.project_at(&self.resolve(folder), &disk::RealDisk).as_deref())
+        self.policies.for_project(self.project_at(folder).as_deref())
+    }
+
+    /// The project of a session that starts in `folder`.
+    pub fn project_at(&self, folder: &str) -> Option<String> {
+        self.surroundings.project_at(&disk::resolve(&self.surroundings.cwd, folder), &*self.disk)
+    }
+
+    /// Where the home and the gate's own files are.
+    pub fn surroundings(&self) -> &Surroundings {
+        &self.surroundings
     }
 
     /// `text` as it may be printed or logged, with its secrets masked.
@@ -138,9 +152,5 @@ impl Gate {
     /// The names of its inspectors.
     pub fn inspectors(&self) -> Vec<&'static str> {
         self.chain.names().collect()
-    }
-
-    fn resolve(&self, path: &str) -> String {
-        disk::resolve(&self.surroundings.cwd, path)
     }
 }

@@ -36,8 +36,9 @@ const OPTIONS: [(&str, &str, Place); 13] = [
 
 /// Adds the secret values of options in what may be a shell command.
 pub(crate) fn options(text: &[u8], spans: &mut Vec<Span>) {
-    // One bit for each row whose program was seen in this command.
+    // One bit for each row whose program was seen in this command, as far as its words have been looked up.
     let mut programs = 0u32;
+    let mut names: Vec<&[u8]> = Vec::new();
     let mut pending = None;
     let mut after_set = false;
     let mut at = 0;
@@ -46,6 +47,7 @@ pub(crate) fn options(text: &[u8], spans: &mut Vec<Span>) {
         if range.is_empty() {
             if matches!(text[at], b'\n' | b';' | b'|' | b'&') {
                 (programs, pending) = (0, None);
+                names.clear();
             }
             at += if text[at] == b'\\' { 2 } else { 1 };
             continue;
@@ -55,6 +57,7 @@ pub(crate) fn options(text: &[u8], spans: &mut Vec<Span>) {
         if let Some(place) = pending.take().filter(|_| word[0] != b'-') {
             spans.extend(secret(text, range, place));
         } else if word[0] == b'-' {
+            programs = names.drain(..).fold(programs, |programs, name| programs | rows_of(name));
             match option(word, programs) {
                 Some((length, place)) if length < word.len() => {
                     spans.extend(secret(text, range.start + length..at, place))
@@ -75,12 +78,14 @@ pub(crate) fn options(text: &[u8], spans: &mut Vec<Span>) {
             // `npm config set _authToken x`
             pending = (after_set && str::from_utf8(word).is_ok_and(is_secret_name)).then_some(Place::Next);
             after_set = word == b"set";
-            let name = word.rsplit(|&byte| byte == b'/').next().unwrap_or(word);
-            programs |=
-                (0..).zip(&OPTIONS).map(|(row, (names, ..))| u32::from(listed(name, names)) << row).sum::<u32>();
-            programs |= u32::from(listed(name, "docker podman chown")) << OPTIONS.len();
+            names.push(word.rsplit(|&byte| byte == b'/').next().unwrap_or(word));
         }
     }
+}
+
+fn rows_of(name: &[u8]) -> u32 {
+    let rows = OPTIONS.iter().map(|(names, ..)| *names).chain(["docker podman chown"]);
+    rows.enumerate().map(|(row, names)| u32::from(listed(name, names)) << row).sum()
 }
 
 /// The length of the option that `word` starts with, if it takes a secret, and where that is.

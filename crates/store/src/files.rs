@@ -12,10 +12,12 @@ use crate::error::At;
 use crate::key::Key;
 use crate::recent::Recent;
 use crate::transaction::{Changes, Saved};
-use crate::{Document, SESSION_LIFE, Shared, StoreError, locked, marks, snapshot};
+use crate::{Document, SESSION_LIFE, StoreError, locked, marks, snapshot};
 
 /// How long a process waits for the lock before it takes the holder to be stuck.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+const SWEEP_EVERY: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Files {
     pub folder: PathBuf,
@@ -31,8 +33,6 @@ pub struct Lock<'f> {
     pub files: &'f Files,
     /// The log as this process last left it.
     pub appender: MutexGuard<'f, Option<Appender>>,
-    /// The documents that were read under this lock, and so are known to be the latest.
-    loaded: Vec<Shared>,
 }
 
 impl Files {
@@ -70,7 +70,7 @@ impl Files {
         let appender = locked(&self.writer);
         loop {
             match self.head.try_lock() {
-                Ok(()) => return Ok(Lock { files: self, appender, loaded: Vec::new() }),
+                Ok(()) => return Ok(Lock { files: self, appender }),
                 Err(TryLockError::Error(error)) => return Err(error).at(&self.folder.join("head")),
                 Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_PATIENCE => {
                     return Err(StoreError::Locked(self.folder.join("head")));
@@ -87,8 +87,7 @@ impl Files {
 
     fn save(&self, name: &str, line: &[u8]) -> Result<(), StoreError> {
         let is_new = snapshot::append(&self.folder.join(name), line)?;
-        // Names are hashes, so about one new session in sixteen does the sweeping.
-        if is_new && name.starts_with("sessions/") && name.ends_with('0') {
+        if is_new && name.starts_with("sessions/") {
             self.forget_old_sessions();
         }
         Ok(())
@@ -96,12 +95,12 @@ impl Files {
 
     /// Failing to tidy up is no reason to refuse a call, so errors are passed over.
     fn forget_old_sessions(&self) {
-        let folder = self.folder.join("sessions");
-        let is_old = |path: &Path| {
-            fs::metadata(path)
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SESSION_LIFE))
-        };
+        let (folder, stamp) = (self.folder.join("sessions"), self.folder.join("swept"));
+        let age = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
+        if age(&stamp).is_some_and(|age| age < SWEEP_EVERY) || fs::write(&stamp, "\n").is_err() {
+            return;
+        }
+        let is_old = |path: &Path| age(path).is_some_and(|age| age > SESSION_LIFE);
         for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
             let session = path.with_extension("");
             if is_old(&session) || (!session.exists() && is_old(&path)) {
@@ -112,15 +111,13 @@ impl Files {
 }
 
 impl Lock<'_> {
-    pub fn load<T: Document>(&mut self, name: &str) -> Result<Arc<T>, StoreError> {
-        self.files.load::<T>(name).inspect(|value| self.loaded.push(Arc::clone(value) as Shared))
-    }
-
     pub fn apply(self, changes: Changes) -> Result<(), StoreError> {
         let Files { folder, recent, .. } = self.files;
         changes.marks.iter().try_for_each(|(name, entries)| marks::append(&folder.join(name), entries))?;
         for Saved { name, line, value } in changes.documents {
-            if !recent.append(&name, &self.loaded, &line, value).at(folder)? {
+            let latest = changes.loaded.iter().find(|(loaded, _)| *loaded == name);
+            let appended = latest.map(|(_, latest)| recent.append(&name, folder, latest, &line, value));
+            if appended.transpose().at(folder)? != Some(true) {
                 self.files.save(&name, &line)?;
             }
         }

@@ -63,7 +63,7 @@ pub struct SessionMarks<'s>(MarksIn<'s>);
 
 enum MarksIn<'s> {
     Files(FileMarks<'s>),
-    Memory(&'s Memory, &'s str),
+    Memory(&'s Memory, String),
     #[cfg(feature = "postgres")]
     Postgres(postgres::StoredMarks<'s>),
 }
@@ -114,7 +114,7 @@ impl Store {
     }
 
     /// The marks that are stored under a name.
-    pub fn marks<'s>(&'s self, name: &'s str) -> SessionMarks<'s> {
+    pub fn marks(&self, name: String) -> SessionMarks<'_> {
         SessionMarks(match &self.backend {
             Backend::Files(files) => MarksIn::Files(FileMarks::new(&files.folder, name)),
             Backend::Memory(memory) => MarksIn::Memory(memory, name),

@@ -36,7 +36,7 @@ type Opened = (Vec<Entry>, Option<(File, usize)>);
 /// Opened at the first look-up, which most events never make.
 pub struct FileMarks<'f> {
     folder: &'f Path,
-    name: &'f str,
+    name: String,
     opened: OnceCell<Opened>,
     error: RefCell<Option<StoreError>>,
 }
@@ -75,7 +75,7 @@ impl Table {
 }
 
 impl<'f> FileMarks<'f> {
-    pub fn new(folder: &'f Path, name: &'f str) -> Self {
+    pub fn new(folder: &'f Path, name: String) -> Self {
         Self { folder, name, opened: OnceCell::new(), error: RefCell::default() }
     }
 
@@ -94,7 +94,7 @@ impl<'f> FileMarks<'f> {
 
     /// The journal comes first: a writer empties it only after the table has its entries.
     fn open(&self) -> Result<Opened, StoreError> {
-        let session = self.folder.join(self.name);
+        let session = self.folder.join(&self.name);
         let (journal, path) = (read(&session.with_extension("marks"))?, session.with_extension("table"));
         let table = File::open(&path).if_present(&path)?;
         let size = table
@@ -198,7 +198,7 @@ mod tests {
             append(&session, &marks).unwrap();
         }
         append(&session, &[pack(key(0), Mark::flag(Mark::STRANGER))]).unwrap();
-        let marks = FileMarks::new(folder.path(), "session");
+        let marks = FileMarks::new(folder.path(), "session".to_owned());
         assert_eq!(marks.get(key(0)), Mark { flags: Mark::USER | Mark::STRANGER, note: 3 });
         assert!((1000..6000).all(|n| marks.get(key(n)).has(Mark::FIELD)));
         assert_eq!(marks.get(key(7000)), Mark::default());

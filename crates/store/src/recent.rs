@@ -1,41 +1,72 @@
 //! The documents that this process has last read or written, so that one `stat` can show that they still stand.
 //!
-//! A document's file only grows or is replaced, and holding it open keeps its inode from being used again. So the
-//! same inode and size mean the same content.
+//! A document's file only grows or is replaced, so the same file at the same size has the same content. An inode's
+//! number may be used again, which its time of birth shows, or which holding it open prevents.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use crate::error::At;
 use crate::snapshot::{self, COMPACT_FROM};
 use crate::{Document, Shared, StoreError, locked};
 
-/// Each holds a file open.
-const LIMIT: usize = 32;
+/// Documents that are kept with their files open, and bytes of JSON for all.
+const OPEN_LIMIT: usize = 128;
+const SIZE_LIMIT: usize = 20 << 20;
+
+/// What a document costs however short it is.
+const OVERHEAD: usize = 512;
 
 #[derive(Default)]
-pub struct Recent(Mutex<HashMap<String, Known>>);
+pub struct Recent(Mutex<Documents>);
+
+#[derive(Default)]
+struct Documents {
+    known: HashMap<String, Known>,
+    size: usize,
+}
 
 struct Known {
-    file: File,
-    /// Inode and size.
-    state: (u64, u64),
+    file: Option<Arc<File>>,
+    state: FileState,
     value: Shared,
+    cost: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct FileState {
+    inode: u64,
+    born: Option<SystemTime>,
+    pub size: u64,
+}
+
+impl FileState {
+    pub fn of(file: &Metadata) -> Self {
+        Self { inode: file.ino(), born: file.created().ok(), size: file.len() }
+    }
+
+    pub fn with_size(self, size: u64) -> Self {
+        Self { size, ..self }
+    }
+
+    pub fn stands_at(self, path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|file| Self::of(&file) == self)
+    }
 }
 
 impl Recent {
     pub fn load<T: Document>(&self, name: &str, folder: &Path) -> Result<Arc<T>, StoreError> {
         let path = &folder.join(name);
-        let known = locked(&self.0).get(name).map(|known| (known.state, Arc::clone(&known.value)));
-        if let Some((state, value)) = known {
-            match (stands(path, state), value.downcast()) {
-                (true, Ok(value)) => return Ok(value),
-                _ => drop(locked(&self.0).remove(name)),
-            }
+        let known = locked(&self.0).known.get(name).map(|known| (known.state, Arc::clone(&known.value)));
+        if let Some(value) =
+            known.filter(|(state, _)| state.stands_at(path)).and_then(|(_, value)| value.downcast().ok())
+        {
+            return Ok(value);
         }
         let opened = File::options().read(true).append(true).open(path).if_present(path);
         // A state folder that cannot be written can still be read.
@@ -43,35 +74,45 @@ impl Recent {
         let Some(file) = opened else { return Ok(Arc::default()) };
         let tail = snapshot::tail(&file).at(path)?;
         let value = Arc::new(snapshot::parse::<T>(&tail, path)?);
-        if tail.fragment.is_empty() && tail.size > 0 {
-            let mut all = locked(&self.0);
-            if all.len() >= LIMIT {
-                all.retain(|name, _| !name.contains('/'));
-            }
-            all.insert(
-                name.to_owned(),
-                Known { file, state: (tail.inode, tail.size), value: Arc::clone(&value) as Shared },
-            );
+        if tail.fragment.is_empty() && tail.state.size > 0 {
+            let (file, cost) = (Some(Arc::new(file)), tail.line.len() + OVERHEAD);
+            locked(&self.0).keep(name, Known { file, state: tail.state, value: Arc::clone(&value) as Shared, cost });
         }
         Ok(value)
     }
 
     /// Adds a version to a document that is known and short, and returns whether it was. The caller holds the lock, and
-    /// `latest` are the versions that it has read under it.
-    pub fn append(&self, name: &str, latest: &[Shared], line: &[u8], value: Shared) -> io::Result<bool> {
-        let is_latest = |known: &Known| latest.iter().any(|value| Arc::ptr_eq(value, &known.value));
-        let known =
-            locked(&self.0).remove_entry(name).filter(|(_, known)| known.state.1 <= COMPACT_FROM && is_latest(known));
-        let Some((name, Known { mut file, state: (inode, size), .. })) = known else { return Ok(false) };
-        file.write_all(line)?;
-        locked(&self.0).insert(name, Known { file, state: (inode, size + line.len() as u64), value });
+    /// `latest` is the version that it has read under it.
+    pub fn append(&self, name: &str, folder: &Path, latest: &Shared, line: &[u8], value: Shared) -> io::Result<bool> {
+        let is_usable = |known: &&Known| known.state.size <= COMPACT_FROM && Arc::ptr_eq(latest, &known.value);
+        let known = locked(&self.0).known.get(name).filter(is_usable).map(|known| (known.file.clone(), known.state));
+        let Some((file, state)) = known else { return Ok(false) };
+        match &file {
+            Some(file) => (&**file).write_all(line)?,
+            None => File::options().append(true).open(folder.join(name))?.write_all(line)?,
+        }
+        let state = state.with_size(state.size + line.len() as u64);
+        locked(&self.0).keep(name, Known { file, state, value, cost: line.len() + OVERHEAD });
         Ok(true)
     }
 }
 
-/// Whether the file at `path` has this inode and size.
-pub fn stands(path: &Path, state: (u64, u64)) -> bool {
-    fs::metadata(path).is_ok_and(|file| (file.ino(), file.len()) == state)
+impl Documents {
+    fn keep(&mut self, name: &str, mut new: Known) {
+        if self.size > SIZE_LIMIT {
+            *self = Self::default();
+        }
+        let has_room = self.known.len() < OPEN_LIMIT;
+        let old = self.known.get_mut(name);
+        new.file = new.file.filter(|_| old.as_ref().map_or(has_room, |old| old.file.is_some()));
+        if new.file.is_some() || new.state.born.is_some() {
+            self.size += new.cost;
+            match old {
+                Some(old) => self.size -= std::mem::replace(old, new).cost,
+                None => drop(self.known.insert(name.to_owned(), new)),
+            }
+        }
+    }
 }
 
 #[cfg(test)]

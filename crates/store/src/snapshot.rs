@@ -5,12 +5,13 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::At;
+use crate::recent::FileState;
 use crate::{Document, StoreError, files};
 
 const VERSION: u32 = 1;
@@ -31,8 +32,7 @@ pub struct Tail {
     pub line: Vec<u8>,
     /// What follows that line.
     pub fragment: Vec<u8>,
-    pub size: u64,
-    pub inode: u64,
+    pub state: FileState,
 }
 
 pub fn line<T: Document>(state: &T) -> Result<Vec<u8>, StoreError> {
@@ -87,7 +87,7 @@ pub fn append(path: &Path, line: &[u8]) -> Result<bool, StoreError> {
 }
 
 pub fn tail(file: &File) -> io::Result<Tail> {
-    let (size, inode) = file.metadata().map(|file| (file.len(), file.ino()))?;
+    let state @ FileState { size, .. } = FileState::of(&file.metadata()?);
     let mut length = size.min(4096);
     loop {
         let mut bytes = vec![0; length as usize];
@@ -95,12 +95,12 @@ pub fn tail(file: &File) -> io::Result<Tail> {
         let mut newlines = memchr::memrchr_iter(b'\n', &bytes);
         match (newlines.next(), newlines.next()) {
             (_, None) if length < size => length = size.min(length * 8),
-            (None, _) => return Ok(Tail { line: Vec::new(), fragment: bytes, size, inode }),
+            (None, _) => return Ok(Tail { line: Vec::new(), fragment: bytes, state }),
             (Some(end), before) => {
                 let fragment = bytes.split_off(end + 1);
                 bytes.pop();
                 bytes.drain(..before.map_or(0, |newline| newline + 1));
-                return Ok(Tail { line: bytes, fragment, size, inode });
+                return Ok(Tail { line: bytes, fragment, state });
             }
         }
     }

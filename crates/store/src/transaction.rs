@@ -27,6 +27,8 @@ enum Access<'s> {
 
 #[derive(Default)]
 pub struct Changes {
+    /// The versions that were the latest when they were loaded.
+    pub loaded: Vec<(String, Shared)>,
     pub documents: Vec<Saved>,
     pub marks: Vec<(String, Vec<Entry>)>,
 }
@@ -54,17 +56,29 @@ impl Store {
 impl Transaction<'_> {
     /// The latest version of a document, which nobody else changes until this transaction ends.
     pub fn load<T: Document>(&mut self, name: &str) -> Result<Arc<T>, StoreError> {
-        match &mut self.access {
-            Access::Files(lock) => lock.load(name),
-            Access::Memory(memory, _) => Ok(memory.load(name)),
-            #[cfg(feature = "postgres")]
-            Access::Postgres(transaction) => transaction.load(name),
+        let Changes { documents, loaded, .. } = &mut self.changes;
+        let mut own = documents
+            .iter()
+            .map(|saved| (&saved.name, &saved.value))
+            .chain(loaded.iter().map(|(name, value)| (name, value)));
+        if let Some(value) = own.find(|(own, _)| *own == name).and_then(|(_, value)| Arc::clone(value).downcast().ok())
+        {
+            return Ok(value);
         }
+        let value: Arc<T> = match &mut self.access {
+            Access::Files(lock) => lock.files.load(name)?,
+            Access::Memory(memory, _) => return Ok(memory.load(name)),
+            #[cfg(feature = "postgres")]
+            Access::Postgres(transaction) => transaction.load(name)?,
+        };
+        loaded.push((name.to_owned(), Arc::clone(&value) as Shared));
+        Ok(value)
     }
 
     /// Replaces a document.
     pub fn save<T: Document>(&mut self, name: &str, document: T) -> Result<(), StoreError> {
         let line = if let Access::Memory(..) = self.access { Vec::new() } else { snapshot::line(&document)? };
+        self.changes.documents.retain(|saved| saved.name != name);
         self.changes.documents.push(Saved { name: name.to_owned(), line, value: Arc::new(document) });
         Ok(())
     }
@@ -78,13 +92,14 @@ impl Transaction<'_> {
         }
     }
 
-    /// Appends the record, then applies the changes. If the record cannot be written, nothing changes.
-    pub fn commit<'r>(mut self, record: impl FnOnce() -> Record<'r>) -> Result<(), StoreError> {
+    /// Appends the records, then applies the changes. If the records cannot be written, nothing changes.
+    pub fn commit<'r>(mut self, records: impl IntoIterator<Item = Record<'r>>) -> Result<(), StoreError> {
+        let fields = || records.into_iter().map(|record| audit::line::fields(&record)).collect::<Result<Vec<_>, _>>();
         match &mut self.access {
-            Access::Files(lock) => audit::append(lock, &record())?,
+            Access::Files(lock) => audit::append(lock, &fields()?)?,
             Access::Memory(..) => {}
             #[cfg(feature = "postgres")]
-            Access::Postgres(transaction) => transaction.record(&record())?,
+            Access::Postgres(transaction) => transaction.records = fields()?,
         }
         self.commit_unrecorded()
     }

@@ -21,6 +21,11 @@ pub fn run() -> Result<bool> {
     let folders = Folders::from_environment()?;
     let project = super::project_folder()?;
     let mut healthy = report("Policy", policy(&project)) & report("State", state(&folders));
+    match callgate_sandbox::support() {
+        Ok(support) => _ = report("Sandbox", Ok(support)),
+        // The hooks work without it.
+        Err(error) => println!("{} Sandbox: {}", paint(DOUBT, "!"), plain(&error.to_string()).replace('\n', "\n  ")),
+    }
     let mut installed = false;
     for wiring in Wiring::of(None) {
         match Settings::read(&wiring.file(&folders.home)) {
@@ -101,8 +106,7 @@ fn hooks(wiring: &Wiring, settings: &Settings, home: &Path, project: &Path) -> R
     }
     let handler = wiring.events.first().and_then(|event| settings.handlers(event).pop());
     let command = handler.as_ref().and_then(|(handler, _)| our_command(handler));
-    let words = command.and_then(shlex::split).unwrap_or_default();
-    let options: Vec<String> = words.into_iter().skip(3).take_while(|word| word != "||").collect();
+    let options = Vec::from_iter(wiring.installed_words(settings).into_iter().skip(3));
     if let Some(command) = command {
         problems.extend(probe(wiring, command, project).err().map(|error| error.to_string()));
     }

@@ -12,7 +12,7 @@ use crate::terminal::{self, BAD, DOUBT, FAINT, GOOD, STRONG, counted, one_line, 
 
 /// Returns whether nothing was found against any tool.
 pub fn vet(server: &McpServer, as_json: bool, options: &PolicyOptions) -> Result<bool> {
-    let (gate, tools) = (options.builder().dry_run().open()?, mcp::list_tools(server)?);
+    let (gate, tools) = (options.builder().dry_run().open()?, mcp::list_tools(server, options)?);
     let event = Event::new("vet", Payload::Tools { tools: tools.clone() });
     let decision =
         gate.decide(&mcp::DOOR, &Event { server: Some(server.name()), origin: Some(server.origin()), ..event });

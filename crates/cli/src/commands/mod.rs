@@ -11,6 +11,7 @@ mod mcp;
 mod policy;
 mod replay;
 mod rules;
+mod run;
 mod scan;
 mod token;
 
@@ -21,11 +22,12 @@ use anyhow::{Result, anyhow};
 use callgate::{Controls, Folders};
 use clap::CommandFactory;
 
-use crate::arguments::{Arguments, Command, McpCommand};
+use crate::arguments::{Arguments, Command, McpCommand, StoreOptions};
 
 pub fn run(command: Command) -> Result<ExitCode> {
     let is_clean = match command {
         Command::Hook { host, policy } => return Ok(crate::hook::run(host, &policy)),
+        Command::Run(options) => return Ok(run::run(*options)),
         Command::Mcp { command: None, proxy } => crate::mcp::run(*proxy).map(|()| true),
         Command::Mcp { command: Some(McpCommand::Vet { json, server, policy }), .. } => {
             mcp::vet(&server, json, &policy)
@@ -70,7 +72,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
 }
 
 fn controls() -> Result<Controls> {
-    Ok(Controls::open(&Folders::from_environment()?)?)
+    StoreOptions { store: None }.controls()
 }
 
 /// The repository around the working directory, or else that directory.

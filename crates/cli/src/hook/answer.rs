@@ -1,12 +1,13 @@
 //! A decision in a host's own format.
 
 use callgate::{Action, Decision, Outcome, Payload};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::request::Request;
 use crate::host::Host;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Answer {
     pub stdout: String,
     pub stderr: String,

@@ -4,13 +4,15 @@
 //! verdict is a refusal.
 
 mod answer;
+mod outside;
 mod request;
 
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use callgate::{Decision, Door};
+use callgate::{Decision, Door, Gate};
+pub use outside::Outside;
 
 use self::answer::Answer;
 use self::request::Request;
@@ -29,7 +31,13 @@ pub fn run(host: Host, options: &PolicyOptions) -> ExitCode {
     system::set_deadline(DEADLINE_SECONDS, Answer::refusal(host, CUT_SHORT).stdout, CUT_SHORT);
     // The default report would quote whatever text the panic was about.
     std::panic::set_hook(Box::new(|_| ()));
-    let answer = guarded(host, || respond(host, options, io::stdin().lock()));
+    let answer = guarded(host, || match callgate_sandbox::gate_outside() {
+        None => respond(host, io::stdin().lock(), None, || options.builder().open()),
+        Some(gate) => {
+            let answer = gate.ok().and_then(|gate| outside::ask(gate, host, io::stdin().lock()).ok());
+            answer.unwrap_or_else(|| Answer::refusal(host, CUT_SHORT))
+        }
+    });
     let printed = io::stdout().write_all(answer.stdout.as_bytes()).and_then(|()| io::stdout().flush());
     let explained = io::stderr().write_all(answer.stderr.as_bytes());
     if answer.blocks || printed.and(explained).is_err() { ExitCode::from(2) } else { ExitCode::SUCCESS }
@@ -39,19 +47,26 @@ fn guarded(host: Host, respond: impl FnOnce() -> Answer) -> Answer {
     catch_unwind(AssertUnwindSafe(respond)).unwrap_or_else(|_| Answer::refusal(host, CUT_SHORT))
 }
 
-fn respond(host: Host, options: &PolicyOptions, input: impl Read) -> Answer {
+fn respond(
+    host: Host,
+    input: impl Read,
+    owner: Option<&str>,
+    open: impl FnOnce() -> Result<Gate, callgate::Error>,
+) -> Answer {
     let mut bytes = Vec::with_capacity(16 << 10);
-    let request = match input.take(INPUT_LIMIT + 1).read_to_end(&mut bytes) {
+    let mut request = match input.take(INPUT_LIMIT + 1).read_to_end(&mut bytes) {
         Ok(size) if size as u64 > INPUT_LIMIT => Err("the event is larger than 16 MiB".to_owned()),
         Ok(_) => Request::parse(host, &bytes),
         Err(error) => Err(format!("the event could not be read: {error}")),
     };
-    if let Ok(Request { event: None, host, .. }) = request {
-        return Answer::no_objection(host);
+    match &mut request {
+        Ok(Request { event: None, host, .. }) => return Answer::no_objection(*host),
+        Ok(Request { event: Some(event), .. }) => event.owner = owner.map(str::to_owned),
+        Err(_) => {}
     }
     let door = request.as_ref().map_or(Door { name: host.id(), asks: false, rewrites: false }, |request| request.door);
     let event = request.as_ref().ok().and_then(|request| request.event.as_ref());
-    let decision = match (options.builder().open(), event, &request) {
+    let decision = match (open(), event, &request) {
         (Ok(gate), Some(event), _) => gate.decide(&door, event),
         (Ok(gate), None, request) => gate.refuse(&door, None, request.as_ref().err().map_or("", String::as_str)),
         (Err(error), ..) => Decision::failure(&door, event, &error.to_string()),

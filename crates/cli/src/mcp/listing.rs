@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::message::Message;
 use super::upstream::{Incoming, Upstream};
-use crate::arguments::McpServer;
+use crate::arguments::{McpServer, PolicyOptions};
 
 const PAGE_LIMIT: usize = 1000;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -23,9 +23,9 @@ struct Client {
     requests: u64,
 }
 
-pub fn list_tools(server: &McpServer) -> Result<Vec<ToolDefinition>> {
+pub fn list_tools(server: &McpServer, options: &PolicyOptions) -> Result<Vec<ToolDefinition>> {
     let (sender, incoming) = mpsc::channel();
-    let upstream = server.connect(Arc::new(move |incoming| _ = sender.send(incoming)))?;
+    let upstream = server.connect(options, Arc::new(move |incoming| _ = sender.send(incoming)))?;
     let mut client =
         Client { upstream, incoming, patience: server.patience().min(LONGEST_WAIT), version: None, requests: 0 };
     let tools = client.list();

@@ -21,7 +21,7 @@ use anyhow::Result;
 use callgate::{Controls, Door, Gate, locked};
 pub use listing::list_tools;
 
-use crate::arguments::{McpProxy, McpServer};
+use crate::arguments::{McpProxy, McpServer, PolicyOptions};
 use crate::network::{TOKEN_VARIABLE, random_id};
 
 pub const DOOR: Door = Door { name: "mcp", asks: false, rewrites: true };
@@ -31,6 +31,7 @@ pub struct Guard {
     gate: Gate,
     controls: Controls,
     server: McpServer,
+    options: PolicyOptions,
     name: String,
     origin: String,
     role: Option<String>,
@@ -39,8 +40,15 @@ pub struct Guard {
 pub fn run(McpProxy { listen, role, server, policy, .. }: McpProxy) -> Result<()> {
     let gate = policy.builder().open()?;
     let controls = gate.controls();
-    let guard =
-        Arc::new(Guard { name: gate.masked(&server.name()), origin: server.origin(), gate, controls, server, role });
+    let guard = Arc::new(Guard {
+        name: gate.masked(&server.name()),
+        origin: server.origin(),
+        gate,
+        controls,
+        server,
+        options: policy,
+        role,
+    });
     match listen {
         Some(address) => listen::serve(guard, &address),
         None => stdio::serve(guard),

@@ -95,11 +95,14 @@ impl Proxy {
             landing: RwLock::default(),
         });
         let (receiver, watched) = (Arc::downgrade(&proxy), Arc::downgrade(&proxy));
-        let upstream = proxy.guard.server.connect(Arc::new(move |incoming| {
-            if let Some(proxy) = receiver.upgrade() {
-                proxy.receive(incoming);
-            }
-        }))?;
+        let upstream = proxy.guard.server.connect(
+            &proxy.guard.options,
+            Arc::new(move |incoming| {
+                if let Some(proxy) = receiver.upgrade() {
+                    proxy.receive(incoming);
+                }
+            }),
+        )?;
         proxy.upstream.get_or_init(|| upstream);
         thread::spawn(move || watch(&watched));
         Ok(proxy)

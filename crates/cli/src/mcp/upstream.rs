@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::child::Child;
 use super::message::Message;
 use super::remote::Remote;
-use crate::arguments::McpServer;
+use crate::arguments::{McpServer, PolicyOptions};
 
 /// Words of a command line that start a server and do not name it.
 const LAUNCHERS: &str =
@@ -41,9 +41,14 @@ pub trait Upstream: Send + Sync {
 }
 
 impl McpServer {
-    pub fn connect(&self, inbox: Inbox) -> Result<Box<dyn Upstream>> {
+    pub fn connect(&self, options: &PolicyOptions, inbox: Inbox) -> Result<Box<dyn Upstream>> {
         Ok(match &self.url {
             Some(url) => Box::new(Remote::new(url, &self.header, self.patience(), inbox)?),
+            None if self.sandbox => {
+                let own = [std::env::current_exe()?.to_string_lossy().into_owned(), "run".to_owned()];
+                let words = [&own[..], &options.words()?, &["--".to_owned()], &self.command].concat();
+                Box::new(Child::start(&words, self.patience(), inbox)?)
+            }
             None => Box::new(Child::start(&self.command, self.patience(), inbox)?),
         })
     }

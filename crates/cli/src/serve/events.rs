@@ -50,7 +50,8 @@ fn batch(service: &Service, token: &Token, body: &Received) -> Answer {
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "a batch may hold 1,000 events at most"));
     }
     let events = events.into_iter().map(|event| service.owned(token, event)).collect::<Result<Vec<_>, _>>()?;
-    reply(&events.iter().map(|event| service.decide_here(&DOOR, event).verdict).collect::<Vec<_>>())
+    let decisions = service.decide_here(&DOOR, &Vec::from_iter(&events));
+    reply(&Vec::from_iter(decisions.iter().map(|decision| &decision.verdict)))
 }
 
 impl Service {
@@ -70,27 +71,33 @@ impl Service {
         event: &Arc<Event>,
         size: usize,
     ) -> Result<Decision, Problem> {
-        if size <= SMALL && self.is_store_quick() && !self.gate().may_wait(event) {
-            return Ok(self.decide_here(door, event));
-        }
-        let event = Arc::clone(event);
-        self.off_thread(move |service| Ok(service.decide_here(door, &event))).await
+        let decision = match size <= SMALL && !self.controls.is_remote() && !self.gate().may_wait(event) {
+            true => self.rounds.decide(door, event).await,
+            false => {
+                let event = Arc::clone(event);
+                self.off_thread(move |service| Ok(service.decide_here(door, &[&event]).pop())).await?
+            }
+        };
+        decision.ok_or_else(Problem::internal)
     }
 
-    pub fn decide_here(&self, door: &Door, event: &Event) -> Decision {
+    pub fn decide_here(&self, door: &Door, events: &[&Event]) -> Vec<Decision> {
         let start = Instant::now();
-        let decision = self.gate().decide(door, event);
-        self.metrics.count(event, &decision, start.elapsed());
-        let agent = event.agent.as_deref();
-        if let Some(error) = decision.error() {
-            // A long wait was for the store. The watcher clears this once that answers again.
-            if !self.is_failing.fetch_or(start.elapsed().as_secs() > 0, Ordering::Relaxed) {
-                tracing::error!(agent, error, "an event could not be judged");
+        let decisions = self.gate().decide_all(door, events);
+        let took = start.elapsed();
+        for (event, decision) in events.iter().zip(&decisions) {
+            self.metrics.count(event, decision, took);
+            let agent = event.agent.as_deref();
+            if let Some(error) = decision.error() {
+                // A long wait was for the store. The watcher clears this once that answers again.
+                if !self.is_failing.fetch_or(took.as_secs() > 0, Ordering::Relaxed) {
+                    tracing::error!(agent, error, "an event could not be judged");
+                }
+            } else if let Some(finding) = decision.verdict.objections().next() {
+                let message = if decision.verdict.action == Action::Ask { "asked" } else { "denied" };
+                tracing::info!(agent, door = door.name, rule = &*finding.rule, "{message}");
             }
-        } else if let Some(finding) = decision.verdict.objections().next() {
-            let message = if decision.verdict.action == Action::Ask { "asked" } else { "denied" };
-            tracing::info!(agent, door = door.name, rule = &*finding.rule, "{message}");
         }
-        decision
+        decisions
     }
 }

@@ -10,6 +10,7 @@ mod metrics;
 mod notify;
 mod oversight;
 mod problem;
+mod rounds;
 mod search;
 mod tally;
 mod watch;
@@ -40,6 +41,7 @@ pub struct Service {
     controls: Controls,
     access: Access,
     budget: body::Budget,
+    rounds: rounds::Rounds,
     metrics: metrics::Metrics,
     tally: Mutex<tally::Tally>,
     /// Changes whenever a question is opened or answered, or the kill switch is used.
@@ -65,8 +67,10 @@ pub fn run(Serve { listen, url, remote_agents, store, policy }: Serve) -> Result
     let address = url.first().map_or_else(|| format!("http://{bound}"), |url| url.trim_end_matches('/').to_owned());
     // Output that is no terminal may be a log, where no token belongs.
     let secret = std::io::stdout().is_terminal().then(random_id).transpose()?;
-    let service = Arc::new(Service {
-        access: Access::new(&url, secret.as_ref().map(|secret| Token::new("terminal", true, secret)))?,
+    let access = Access::new(&url, secret.as_ref().map(|secret| Token::new("terminal", true, secret)))?;
+    let service = Arc::new_cyclic(|service| Service {
+        access,
+        rounds: rounds::Rounds::start(service),
         agents_elsewhere: remote_agents || !bound.ip().is_loopback() || !url.is_empty(),
         gate: Mutex::new(Arc::new(gate)),
         options: policy,
@@ -87,7 +91,13 @@ pub fn run(Serve { listen, url, remote_agents, store, policy }: Serve) -> Result
         None => println!("Console: {address}/ (`callgate token create NAME --approver` makes a token to sign in with)"),
     }
     tracing::info!(address = %bound, policy = service.gate().policy().hash(), "listening");
-    let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(WORKERS).enable_all().build()?;
+    // The other half of the cores is for judging.
+    let half = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(half)
+        .max_blocking_threads(WORKERS)
+        .enable_all()
+        .build()?;
     runtime.block_on(listener::serve(socket, routes(Arc::clone(&service)), &service))?;
     runtime.shutdown_timeout(listener::GRACE);
     watcher.finish();
@@ -139,11 +149,6 @@ impl Service {
     ) -> Result<T, Problem> {
         let service = Arc::clone(self);
         let done = tokio::task::spawn_blocking(move || work(&service)).await;
-        done.unwrap_or_else(|_| Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "callgate met an internal error")))
-    }
-
-    /// Whether using the store takes so little time that handing it to another thread would cost more.
-    fn is_store_quick(&self) -> bool {
-        !self.controls.is_remote() && !self.is_failing.load(Ordering::Relaxed)
+        done.unwrap_or_else(|_| Err(Problem::internal()))
     }
 }

@@ -38,6 +38,10 @@ impl Problem {
         Self { status, message: message.to_string() }
     }
 
+    pub fn internal() -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "callgate met an internal error")
+    }
+
     pub fn invalid(message: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }

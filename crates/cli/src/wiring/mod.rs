@@ -71,6 +71,13 @@ impl Wiring {
         (self.host == Host::Goose).then(|| home.join(".agents/plugins/callgate"))
     }
 
+    /// The words of the installed hook's command, without what follows if it fails.
+    pub fn installed_words(&self, settings: &Settings) -> Vec<String> {
+        let handler = self.events.first().and_then(|event| settings.handlers(event).pop());
+        let words = handler.as_ref().and_then(|(handler, _)| our_command(handler)).and_then(shlex::split);
+        words.into_iter().flatten().take_while(|word| word != "||").collect()
+    }
+
     pub fn is_in_use(&self, home: &Path) -> bool {
         self.folder(home).is_dir() || self.program().is_some()
     }

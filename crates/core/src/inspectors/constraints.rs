@@ -6,7 +6,7 @@ use callgate_effects::{
 use mailparse::MailAddr;
 use serde_json::Value;
 
-use crate::policy::{Layer, SqlConstraint, ToolPolicy};
+use crate::policy::{Layer, SqlConstraint, ToolPolicy, covers_host};
 use crate::{Report, Subject, json};
 
 const RECIPIENT_WORDS: [&str; 11] = [
@@ -139,7 +139,7 @@ fn foreign_hosts(subject: &Subject, allowed: &[String]) -> Vec<Breach> {
                 && [Some(&destination.host), with_port.as_ref()]
                     .into_iter()
                     .flatten()
-                    .any(|host| wildcard::matches(&pattern.to_lowercase(), host))
+                    .any(|host| covers_host(pattern, host))
         })
     };
     let destinations = subject.effects.iter().filter_map(|effect| match effect {

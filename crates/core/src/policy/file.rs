@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::Condition;
+use super::sandbox::Sandbox;
 use super::services::Notify;
 use super::values::{Cap, List, Overrides, Period, Rate, RuleId, Version, or_empty};
 use crate::{Action, Failure};
@@ -61,6 +62,8 @@ pub struct PolicyFile {
     pub content: Content,
     /// A model that judges calls against the user's request.
     pub reviewer: Option<Reviewer>,
+    /// What `callgate run` allows.
+    pub sandbox: Option<Sandbox>,
     /// Where `callgate serve` sends notices of approvals and alerts.
     #[serde(deserialize_with = "or_empty")]
     pub notify: Vec<Notify>,

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::error::PolicyError;
 use super::file::{Content, Permissions, PolicyFile, ToolPolicy};
+use super::sandbox::Sandbox;
 use super::values::List;
 use crate::{Action, Finding, ToolName};
 
@@ -138,6 +139,7 @@ fn tightening(file: PolicyFile) -> PolicyFile {
         max_turns: file.max_turns,
         max_tool_calls: file.max_tool_calls,
         content: Content { personal, max_prompt, max_result, injection, results, prompts, ..Content::default() },
+        sandbox: file.sandbox.map(|Sandbox { hide, limits, .. }| Sandbox { hide, limits, ..Sandbox::default() }),
         tests: file.tests,
         ..PolicyFile::default()
     }

@@ -8,6 +8,7 @@ mod error;
 mod file;
 mod layer;
 mod lint;
+mod sandbox;
 mod services;
 mod shortcut;
 mod values;
@@ -22,9 +23,10 @@ pub use error::{PolicyError, nearest};
 pub use file::*;
 pub use layer::{Authority, Layer, PRESETS, SIZE_LIMIT};
 pub use lint::lint;
+pub use sandbox::{Limits, Sandbox, Size};
 pub use services::*;
 use sha2::{Digest, Sha256};
-pub use values::{Cap, List, Period, Rate, Score};
+pub use values::{Cap, List, Period, Rate, Score, covers_host};
 
 use crate::rules::Rule;
 pub use crate::surroundings::PROJECT_POLICY;
@@ -94,6 +96,11 @@ impl Policy {
     /// Finds what this policy counts as sensitive.
     pub fn scanner(&self) -> &Scanner {
         &self.scanner
+    }
+
+    /// Whether it starts from the preset `strict`.
+    pub fn is_strict(&self) -> bool {
+        self.strict
     }
 
     /// Whether everything that may change state is denied.

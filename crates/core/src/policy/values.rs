@@ -92,6 +92,11 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deseri
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// Whether an entry of a list of domains covers a host.
+pub fn covers_host(entry: &str, host: &str) -> bool {
+    wildcard::matches(&entry.to_lowercase(), host)
+}
+
 impl Cap {
     /// No cap.
     pub const UNLIMITED: Self = Self(u32::MAX);
@@ -162,6 +167,12 @@ impl std::str::FromStr for Period {
             (Some(count), Some((_, unit))) => Ok(Self(Millis::from(count) * unit)),
             _ => Err(format!("`{text}` is not a length of time; write it like `30s`, `5m`, `2h` or `1d`")),
         }
+    }
+}
+
+impl serde::Serialize for Period {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::endpoint;
-use crate::decision::session_document;
+use crate::case::session_document;
 use crate::{
     Action, Failure, Finding, InspectError, Inspector, Payload, Policy, Report, Stage, Subject, json, policies,
 };

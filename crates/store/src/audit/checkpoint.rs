@@ -14,9 +14,6 @@ use crate::key::Key;
 
 const FILE: &str = "checkpoints";
 
-/// Records between signed checkpoints. Signing costs more than all the rest of an append.
-const EVERY: u64 = 256;
-
 /// An Ed25519 signature of `callgate checkpoint 1 SEQ HASH`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -33,10 +30,6 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub(crate) fn is_due(head: &Head) -> bool {
-        head.seq % EVERY == 1
-    }
-
     pub(crate) fn sign(key: &Key, head: &Head) -> Self {
         let key = key.signing_key();
         let hash = String::from_utf8_lossy(&head.hash).into_owned();

@@ -86,7 +86,7 @@ impl Log for Files {
             old.push((last, path));
         }
         let Some((through, _)) = old.last() else { return Ok(None) };
-        append(&mut lock, &Record::pruned(*through))?;
+        append(&mut lock, &[line::fields(&Record::pruned(*through))?])?;
         old.iter().try_for_each(|(_, path)| fs::remove_file(path).at(path))?;
         Ok(Some(*through))
     }
@@ -119,7 +119,7 @@ mod tests {
     }
 
     fn add(store: &Store) {
-        store.begin().unwrap().commit(|| Record::note("control", "a note".to_owned())).unwrap();
+        store.begin().unwrap().commit([Record::note("control", "a note".to_owned())]).unwrap();
     }
 
     fn faults(store: &Store) -> Vec<String> {
@@ -144,13 +144,17 @@ mod tests {
     }
 
     #[test]
-    fn a_record_written_just_before_a_kill_is_adopted() {
+    fn records_written_just_before_a_kill_are_adopted() {
         let (folder, store) = filled(2);
         let head = fs::read(folder.path().join("head")).unwrap();
-        add(&store);
+        store
+            .begin()
+            .unwrap()
+            .commit(["one", "two", "three"].map(|note| Record::note("control", note.to_owned())))
+            .unwrap();
         fs::write(folder.path().join("head"), head).unwrap();
         add(&store);
-        assert_eq!(store.log().unwrap().verify(&[], &mut |_, _| ()).unwrap().records, 4);
+        assert_eq!(store.log().unwrap().verify(&[], &mut |_, _| ()).unwrap().records, 6);
         assert_eq!(faults(&store), [""; 0]);
     }
 

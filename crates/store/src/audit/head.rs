@@ -2,11 +2,15 @@
 
 use std::os::unix::fs::FileExt;
 
-use super::line::{Hash, ORIGIN};
+use super::Checkpoint;
+use super::line::{self, Hash, ORIGIN};
 use crate::StoreError;
 use crate::error::At;
 use crate::files::Files;
 use crate::key::Key;
+
+/// Records between signed checkpoints. Signing costs more than all the rest of an append.
+const CHECKPOINT_EVERY: u64 = 256;
 
 /// The file is always this long and is rewritten in place, which works on a full disk too.
 pub type Sealed = [u8; 256];
@@ -33,6 +37,13 @@ impl Head {
         let mut bytes = [b' '; _];
         files.head.read_at(&mut bytes, 0).at(&files.folder)?;
         Ok(bytes)
+    }
+
+    /// Adds a record's line to `lines` and moves on to it. Returns a checkpoint if one is due.
+    pub fn extend(&mut self, fields: &[u8], lines: &mut Vec<u8>, key: &Key) -> Option<Checkpoint> {
+        self.seq += 1;
+        self.hash = line::encode(fields, self.seq, &self.hash, lines);
+        (self.seq % CHECKPOINT_EVERY == 1).then(|| Checkpoint::sign(key, self))
     }
 
     /// `None` if the seal is broken.

@@ -34,13 +34,16 @@ pub fn fields(record: &Record) -> serde_json::Result<Vec<u8>> {
     Ok(object)
 }
 
-/// The line for a record's [`fields`], with its newline, and its hash.
-pub fn encode(fields: &[u8], seq: u64, prev: &Hash) -> (Vec<u8>, Hash) {
-    let mut line = Vec::with_capacity(fields.len() + 200);
-    [START, seq.to_string().as_bytes(), fields, PREV, prev, b"\""].iter().for_each(|part| line.extend_from_slice(part));
-    let hash = digest(&line);
-    [HASH, &hash, b"\"}\n"].iter().for_each(|part| line.extend_from_slice(part));
-    (line, hash)
+/// Adds the line for a record's [`fields`] to `lines`, with its newline, and returns its hash.
+pub fn encode(fields: &[u8], seq: u64, prev: &Hash, lines: &mut Vec<u8>) -> Hash {
+    let start = lines.len();
+    lines.reserve(fields.len() + 200);
+    [START, seq.to_string().as_bytes(), fields, PREV, prev, b"\""]
+        .iter()
+        .for_each(|part| lines.extend_from_slice(part));
+    let hash = digest(&lines[start..]);
+    [HASH, &hash, b"\"}\n"].iter().for_each(|part| lines.extend_from_slice(part));
+    hash
 }
 
 /// Takes a line apart, unless it has not the form of a record.

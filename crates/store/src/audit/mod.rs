@@ -24,6 +24,9 @@ pub(crate) use writer::{Appender, append};
 
 use crate::StoreError;
 
+pub(crate) const HEAD_BROKEN: &str =
+    "the log's sealed head was missing or changed, so records before this one may be gone";
+
 /// Lines of the log, without their newlines.
 pub type Lines<'l> = Box<dyn Iterator<Item = Result<Vec<u8>, StoreError>> + 'l>;
 

@@ -93,6 +93,7 @@ impl Tail {
             latest.filter(|latest| inode(latest) != self.reader.as_ref().and_then(|reader| inode(reader.get_ref())))
         {
             self.reader = Some(BufReader::new(latest));
+            lines.extend(self.poll()?);
         }
         Ok(lines)
     }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use tokio_postgres::Row;
 
 use super::Database;
-use crate::audit::{Checkpoint, Follower, Head, Lines, Log, Record, Verification, Walk, line};
+use crate::audit::{Checkpoint, Follower, HEAD_BROKEN, Head, Lines, Log, Record, Verification, Walk, line};
 use crate::{SESSION_LIFE, StoreError};
 
 /// Records that are moved or fetched at a time.
@@ -101,7 +101,7 @@ impl Log for Database {
             return Ok(None);
         }
         let mut transaction = self.begin();
-        transaction.record(&Record::pruned(through.unsigned_abs()))?;
+        transaction.records.push(line::fields(&Record::pruned(through.unsigned_abs()))?);
         transaction.commit(&Default::default())?;
         self.chain()?;
         for end in (first..through).step_by(20 * BATCH as usize).chain([through]) {
@@ -122,9 +122,7 @@ impl Database {
             let mut records = Vec::new();
             let mut head = sealed.unwrap_or_default();
             if sealed.is_none() || head.seq < last.unsigned_abs() {
-                records.push(damage(
-                    "the log's sealed head was missing or changed, so records before this one may be gone",
-                )?);
+                records.push(damage(HEAD_BROKEN)?);
                 head.seq = last.unsigned_abs();
             }
             for row in &taken {
@@ -138,11 +136,10 @@ impl Database {
             }
             let (before, mut numbers, mut lines, mut checkpoints) = (head.seq, Vec::new(), Vec::new(), Vec::new());
             for fields in records {
-                let (text, hash) = line::encode(&fields, head.seq + 1, &head.hash);
-                head = Head { seq: head.seq + 1, hash, ..head };
+                let mut text = Vec::new();
+                let checkpoint = head.extend(&fields, &mut text, &self.key);
                 numbers.push(head.seq.cast_signed());
                 lines.push(String::from_utf8_lossy(text.trim_ascii_end()).into_owned());
-                let checkpoint = Checkpoint::is_due(&head).then(|| Checkpoint::sign(&self.key, &head));
                 checkpoints.push(checkpoint.as_ref().map(serde_json::to_string).transpose()?);
             }
             connection.commit_with(EXTEND, &[&numbers, &lines, &checkpoints, &&head.seal(&self.key)[..]])?;

@@ -42,13 +42,13 @@ pub struct Cache {
 /// Fetched at the first look-up, which most events never make.
 pub struct StoredMarks<'d> {
     database: &'d Database,
-    name: &'d str,
+    name: String,
     table: OnceCell<Arc<Table>>,
     error: RefCell<Option<StoreError>>,
 }
 
 impl<'d> StoredMarks<'d> {
-    pub fn new(database: &'d Database, name: &'d str) -> Self {
+    pub fn new(database: &'d Database, name: String) -> Self {
         Self { database, name, table: OnceCell::new(), error: RefCell::default() }
     }
 
@@ -63,11 +63,11 @@ impl<'d> StoredMarks<'d> {
     }
 
     fn fetch(&self) -> Result<Arc<Table>, StoreError> {
-        let (mut last, mut table) = locked(&self.database.marks).take(self.name).unwrap_or_default();
+        let (mut last, mut table) = locked(&self.database.marks).take(&self.name).unwrap_or_default();
         for row in self.database.pool.get()?.query(SINCE, &[&self.name, &last])? {
             last = add(Arc::make_mut(&mut table), &row)?;
         }
-        locked(&self.database.marks).keep(self.name, last, Arc::clone(&table));
+        locked(&self.database.marks).keep(&self.name, last, Arc::clone(&table));
         Ok(table)
     }
 }

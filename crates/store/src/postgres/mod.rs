@@ -16,7 +16,6 @@ pub use marks::StoredMarks;
 use tokio_postgres::Row;
 
 use self::connection::{Connection, Pool};
-use crate::audit::{Record, line};
 use crate::key::Key;
 use crate::transaction::Changes;
 use crate::{Document, StoreError, snapshot};
@@ -30,7 +29,7 @@ const SAVE: &str = "
         INSERT INTO callgate_documents (name, body) SELECT * FROM unnest($1::text[], $2::bytea[])
         ON CONFLICT (name) DO UPDATE SET body = excluded.body, touched = now()
     )
-    INSERT INTO callgate_inbox (fields, seal) SELECT $3::bytea, $4 WHERE $3 IS NOT NULL";
+    INSERT INTO callgate_inbox (fields, seal) SELECT * FROM unnest($3::bytea[], $4::bytea[])";
 
 pub struct Database {
     pub key: Key,
@@ -42,7 +41,8 @@ pub struct Database {
 pub struct Transaction<'d> {
     database: &'d Database,
     connection: Option<Connection<'d>>,
-    record: Option<Vec<u8>>,
+    /// The fields of each.
+    pub records: Vec<Vec<u8>>,
 }
 
 impl Database {
@@ -57,7 +57,7 @@ impl Database {
     }
 
     pub fn begin(&self) -> Transaction<'_> {
-        Transaction { database: self, connection: None, record: None }
+        Transaction { database: self, connection: None, records: Vec::new() }
     }
 }
 
@@ -68,19 +68,14 @@ impl<'d> Transaction<'d> {
         document(&rows, name)
     }
 
-    pub fn record(&mut self, record: &Record) -> Result<(), StoreError> {
-        self.record = Some(line::fields(record)?);
-        Ok(())
-    }
-
     pub fn commit(mut self, changes: &Changes) -> Result<(), StoreError> {
-        let (database, record) = (self.database, self.record.take());
+        let (database, records) = (self.database, std::mem::take(&mut self.records));
         let connection = self.connection()?;
         changes.marks.iter().try_for_each(|(name, entries)| marks::append(connection, name, entries))?;
         let (names, bodies): (Vec<_>, Vec<_>) =
             changes.documents.iter().map(|saved| (&saved.name, &saved.line)).unzip();
-        let seal = record.as_ref().map(|fields| database.key.seal(fields).to_vec());
-        connection.commit_with(SAVE, &[&names, &bodies, &record, &seal])
+        let seals = Vec::from_iter(records.iter().map(|fields| database.key.seal(fields).to_vec()));
+        connection.commit_with(SAVE, &[&names, &bodies, &records, &seals])
     }
 
     fn connection(&mut self) -> Result<&mut Connection<'d>, StoreError> {

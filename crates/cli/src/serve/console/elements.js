@@ -65,7 +65,7 @@ function findingBlock(finding, owner) {
     h("p", h("code.rule", finding.rule), " ", h("span.target", finding.target), finding.grant && pill("allow", "granted")),
     h("p", reason),
     source && h("p.source", source, " ", owner && h("a", { href: sessionLink(owner).getAttribute("href") }, "See the timeline")),
-    finding.remedy && h("p.faint", finding.remedy),
+    finding.remedy && h("p.faint", finding.remedy.split("`").map((part, index) => (index % 2 ? h("code", part) : part))),
   );
 }
 

@@ -6,8 +6,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from machine import Machine
+from postgres import Postgres
+from serving import Server
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / "target/tools"
 CALLGATE = os.environ.get("CALLGATE_BINARY", str(ROOT / "target/debug/callgate"))
 
@@ -51,3 +54,31 @@ def home(tmp_path):
     for process in home.processes:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as database:
+        yield database
+
+
+@pytest.fixture(params=["files", "postgres"])
+def store(request, home):
+    """Runs a test once for each kind of store."""
+    if request.param == "postgres":
+        home.env["CALLGATE_STORE"] = request.getfixturevalue("postgres").new_database()
+    return request.param
+
+
+@pytest.fixture
+def serve(home):
+    """Starts `callgate serve` on a free loopback port."""
+    return lambda *options, **env: Server(CALLGATE, home, options, env)
+
+
+@pytest.fixture(params=["root", "ordinary"])
+def machine(request):
+    """Runs a test once as each kind of user."""
+    machine = Machine(CALLGATE, request.param)
+    yield machine
+    machine.close()

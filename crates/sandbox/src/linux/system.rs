@@ -1,0 +1,52 @@
+//! The system calls that have no safe interface.
+
+#![expect(unsafe_code, reason = "inherited descriptors and a child's signal mask cannot be had otherwise")]
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::sys::signal::SigSet;
+
+/// Takes the descriptor that the parent passed, and closes all others but the standard three: the user's shell may have
+/// left one open on anything. Call it first thing, and once.
+pub fn only_descriptor(passed: RawFd) -> io::Result<OwnedFd> {
+    let open = std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let open: Vec<RawFd> = open.filter(|descriptor| *descriptor > 2).collect();
+    if !open.contains(&passed) {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor != passed) {
+        // SAFETY: nothing in this process owns it yet.
+        unsafe { libc::close(descriptor) };
+    }
+    // SAFETY: it is open, and nothing else owns it.
+    let passed = unsafe { OwnedFd::from_raw_fd(passed) };
+    rustix::io::fcntl_setfd(&passed, rustix::io::FdFlags::CLOEXEC)?;
+    Ok(passed)
+}
+
+/// Has a child start with these signals blocked, and with a descriptor that no other child gets.
+pub fn prepare(command: &mut Command, blocked: SigSet, passed: Option<BorrowedFd>) {
+    let passed = passed.map(|passed| passed.as_raw_fd());
+    let prepare = move || {
+        // SAFETY: `fcntl` is async-signal-safe, and fails on a descriptor that is not open.
+        match passed.map(|passed| unsafe { libc::fcntl(passed, libc::F_SETFD, 0) }) {
+            Some(-1) => Err(io::Error::last_os_error()),
+            _ => Ok(blocked.thread_set_mask()?),
+        }
+    };
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// The user namespace that owns another namespace.
+pub fn owner(namespace: BorrowedFd) -> io::Result<OwnedFd> {
+    // SAFETY: this request takes no argument, and returns a new descriptor.
+    match unsafe { libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: it is new, so nothing else owns it.
+        descriptor => Ok(unsafe { OwnedFd::from_raw_fd(descriptor) }),
+    }
+}
