@@ -1,5 +1,7 @@
 """What a confined command can read and change."""
 
+import json
+
 import pytest
 from conftest import TOKEN
 from serving import eventually
@@ -33,6 +35,7 @@ def test_credentials_and_the_gates_state_cannot_be_read_also_through_links(machi
 def test_a_descriptor_that_the_shell_left_open_does_not_get_in(machine):
     machine.write(".netrc", TOKEN)
     assert TOKEN not in machine.outside(f"{machine.callgate} run -- sh -c 'cat <&7' 7< ~/.netrc", status=None)
+    assert machine.run("bash", "-c", f"{machine.callgate} run cat <(echo piped)") == "piped\n"
 
 
 def test_sockets_of_the_machine_are_out_of_reach(machine):
@@ -79,6 +82,30 @@ def test_such_a_file_that_did_not_exist_is_taken_away_and_kept(machine):
     assert (machine.home / "other/settings.json").read_text() == "mine"
 
 
+def test_taking_permissions_away_does_not_keep_such_a_file(machine):
+    machine.inside("mkdir .claude; echo {} > .claude/settings.json; echo {} > .mcp.json; chmod 0 .claude; chmod 555 .")
+    assert [name for name in machine.files() if name.endswith(".json")] == []
+
+
+def test_whatever_else_git_would_run_or_read_is_read_only(machine):
+    machine.outside(f"mkdir ../lib; cd ../lib; {REPOSITORY}")
+    machine.outside(f"{REPOSITORY}; git -c protocol.file.allow=always submodule add -q ../lib lib")
+    machine.outside("mkdir run; touch more; git config core.hooksPath run; git config include.path ../more")
+    for path in ("lib/.git", ".git/modules/lib/config", "run/pre-commit", "more", "~/lib/.git/hooks/pre-commit"):
+        machine.inside(f"echo x > {path}", "--write", machine.home / "lib", status=None)
+
+
+def test_a_run_cannot_prepare_more_access_for_the_next(machine):
+    machine.write(".netrc", TOKEN)
+    machine.write("worktrees/a/file", "")
+    run = f"cd ~/worktrees/a; {machine.callgate} run"
+    machine.outside(f"{run} -- sh -c 'echo gitdir: . > .git; echo .git > gitdir'")
+    machine.outside(f"{run} cat ~/.netrc", status=None)
+    machine.outside(f"{REPOSITORY}; mkdir sub; cd sub; {machine.callgate} run mkdir .git; test ! -e .git")
+    machine.inside("mkdir -p ~/.config/callgate; echo > ~/.config/callgate/policy.yaml", "--write", machine.home)
+    assert not (machine.home / ".config/callgate").exists()
+
+
 def test_a_file_that_is_replaced_from_outside_stays_read_only(machine):
     machine.outside(REPOSITORY)
     process = machine.started("echo; while read _; do test -w .git/config && echo open || echo closed; done")
@@ -90,7 +117,7 @@ def test_a_file_that_is_replaced_from_outside_stays_read_only(machine):
 def test_the_policy_widens_and_narrows_what_is_seen_and_a_cloned_project_can_only_narrow(machine):
     for name in ("data/a", "out/b", "private/c", "project/.env", "project/notes"):
         machine.write(name, "x")
-    machine.policy("sandbox: { read: [~/data, ~/missing], write: ~/out, hide: .env }")
+    machine.policy("sandbox: { read: [~/data, ~/missing], write: ~/out, hide: .env* }")
     machine.write("project/.callgate.yaml", "sandbox: { read: [~/private], hide: [notes] }")
     machine.inside("cat ~/data/a; echo changed > ~/out/b")
     for script in ("echo > ~/data/a", "cat .env", "cat notes", "cat ~/private/c"):
@@ -117,6 +144,7 @@ def test_secrets_leave_the_environment_by_name_and_by_value_unless_the_policy_na
     [
         ("cat ~/data/a", 'sandbox: { read: ["~/data/a"] }'),
         ("touch /usr/share/new", 'sandbox: { write: ["/usr/share"] }'),
+        ("mkdir ~/.tool", 'create it outside and add `sandbox: { write: ["~/.tool"] }'),
         ("git config a.b c", "keeps ~/project/.git/config read-only"),
         ('python3 -c \'import os; os.environ["API_" + "TOKEN"]\'', "sandbox: { env: [API_TOKEN] }"),
     ],
@@ -126,3 +154,13 @@ def test_a_refusal_names_the_policy_line_that_would_allow_it(machine, script, hi
     machine.outside(REPOSITORY)
     assert hint in machine.inside(script, status=None, env={"API_TOKEN": "x"})
     assert "callgate" not in machine.inside("cat missing/file ~/missing", status=None)
+
+
+def test_an_agent_gets_its_login_and_settings_but_no_other_projects_history_or_servers_keys(machine):
+    machine.write(".claude.json", json.dumps({"mcpServers": {"a": {"command": "a", "env": {"KEY": TOKEN}}}}))
+    for name in (".credentials.json", "settings.json", "projects/other/log"):
+        machine.write(f".claude/{name}", f"[{name}]")
+    machine.write("project/claude", "#!/bin/sh\ncat ~/.claude.json; find ~/.claude -type f | xargs cat")
+    seen = machine.outside(f"chmod +x claude; {machine.callgate} run ./claude")
+    assert all(part in seen for part in ('"command":"a"', "[.credentials.json]", "[settings.json]"))
+    assert TOKEN not in seen and "other" not in seen

@@ -68,10 +68,30 @@ def test_status_input_and_output_are_the_commands_own(machine):
 
 def test_a_signal_reaches_the_command_and_none_leaves_the_sandbox(machine):
     process = machine.started("trap 'exit 3' TERM; echo; sleep 10 & wait")
-    process.terminate()
+    for number in (signal.SIGTSTP, signal.SIGCONT, signal.SIGTERM):
+        process.send_signal(number)
     assert process.wait(5) == 3
     script = f"{machine.callgate} run -- sh -c 'kill -KILL 1 0 || :' || :; echo alive"
     assert "alive" in machine.run("setsid", "--wait", "sh", "-c", script)
+
+
+def test_a_command_that_wakes_itself_while_suspended_is_ended(machine):
+    program = """import ctypes, os, signal, struct, time
+libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+libc.timer_create(1, struct.pack("qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
+libc.timer_settime(timer, 0, struct.pack("4q", 0, 0, 0, 200_000_000), None)
+os.kill(os.getpid(), signal.SIGSTOP)
+time.sleep(5)
+open("ran", "w")
+"""
+    machine.write("project/wake.py", program)
+    _, theirs = pty.openpty()
+    command = ["setsid", "--ctty", machine.callgate, "run", "python3", "wake.py"]
+    process = machine.start(*command, stdin=theirs, stdout=theirs)
+    os.waitpid(process.pid, os.WUNTRACED)
+    eventually(lambda: subprocess.run(["pgrep", "-xf", "python3 wake.py"], check=False).returncode == 1)
+    process.send_signal(signal.SIGCONT)
+    assert "while it was suspended" in process.stderr.read() and machine.files() == ["wake.py"]
 
 
 def test_a_terminal_works_with_ctrl_c_and_ctrl_z_and_cannot_be_typed_into(machine):

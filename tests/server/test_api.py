@@ -143,6 +143,9 @@ def test_the_policy_reloads_and_a_bad_edit_keeps_the_last_good_one(home, serve):
     home.write(POLICY, "mode: auto\nmax_turn: 3")
     assert "max_turns" in eventually(lambda: approver.get("/v1/status")["policy"]["error"])
     assert agent.action(shell("ls")) == "deny"
+    (home.path / POLICY).unlink()
+    eventually(lambda: "gone or empty" in approver.get("/v1/status")["policy"]["error"])
+    assert agent.action(shell("ls")) == "deny"
     assert any("last good one" in json.loads(line)["message"] for line in server.log.read_text().splitlines())
 
 
@@ -157,6 +160,13 @@ def test_the_kill_switch_and_grants_work_from_both_sides(serve):
     assert approver.get("/v1/grants") == [json.loads(server.command("grants", "--json"))]
     approver.json("DELETE", f"/v1/grants/{approval}")
     assert agent.action(shell(FORCE_PUSH)) == "ask"
+
+
+def test_always_outlasts_the_session_also_where_only_the_exact_call_can_be_allowed(serve):
+    server = serve()
+    agent = server.agent()
+    server.command("approve", agent.send(shell("git push -f"))["approval"]["id"], "--always")
+    assert [agent.action(shell(command, "later")) for command in ("git push -f", "git push -fq")] == ["allow", "ask"]
 
 
 def test_the_log_is_searched_a_page_at_a_time(serve):

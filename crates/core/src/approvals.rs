@@ -101,6 +101,8 @@ pub struct Asker<'a> {
     pub owner: Option<&'a str>,
     /// A hash of the exact call.
     pub fingerprint: u64,
+    /// The same without its session, for an answer that outlasts that.
+    pub lasting_fingerprint: u64,
     /// Hashes under the store's key, which all sessions share.
     pub hasher: Hasher,
     /// The time.
@@ -110,8 +112,17 @@ pub struct Asker<'a> {
 impl Asker<'_> {
     /// What an answer to `finding` is bound to. Where the target was not shown in full, that is the exact call.
     pub fn binding(&self, finding: &Finding) -> u64 {
+        self.binding_by(finding, self.lasting_fingerprint)
+    }
+
+    /// Stored answers may also be bound to the call within its session.
+    fn is_bound(&self, finding: &Finding, binding: u64) -> bool {
+        [self.lasting_fingerprint, self.fingerprint].iter().any(|call| self.binding_by(finding, *call) == binding)
+    }
+
+    fn binding_by(&self, finding: &Finding, fingerprint: u64) -> u64 {
         let partial = finding.target.contains('…') || finding.target.contains("[masked");
-        let exact = if partial { self.fingerprint.to_string() } else { String::new() };
+        let exact = if partial { fingerprint.to_string() } else { String::new() };
         let hasher = self.owner.map_or(self.hasher, |owner| self.hasher.scoped(owner));
         hasher.of(&[&finding.rule, &finding.target, self.project.unwrap_or_default(), &exact])
     }
@@ -122,8 +133,10 @@ impl Approvals {
     pub fn settle(&mut self, verdict: &mut Verdict, asker: &Asker) -> bool {
         let mut refusals = Vec::new();
         for finding in verdict.findings.iter_mut().filter(|finding| finding.standing_action() == Action::Ask) {
-            let binding = asker.binding(finding);
-            let answers = || self.grants.iter().filter(|grant| grant.binding == binding && grant.reaches(asker));
+            let is_answer = |grant: &&Grant| {
+                grant.rule == finding.rule && grant.reaches(asker) && asker.is_bound(finding, grant.binding)
+            };
+            let answers = || self.grants.iter().filter(is_answer);
             match answers()
                 .find(|grant| !grant.allows)
                 .or_else(|| answers().max_by_key(|grant| grant.scope != Scope::Once))
@@ -149,7 +162,7 @@ impl Approvals {
             (approval.fingerprint, approval.session.as_str()) == (asker.fingerprint, asker.session)
                 && verdict
                     .objections()
-                    .all(|finding| approval.asks.iter().any(|(_, bound)| *bound == asker.binding(finding)))
+                    .all(|finding| approval.asks.iter().any(|(_, bound)| asker.is_bound(finding, *bound)))
         })
     }
 

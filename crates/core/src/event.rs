@@ -38,6 +38,8 @@ pub struct Event {
     pub is_error: bool,
     /// Tokens and cost, as the model's provider reports them.
     pub usage: Option<Value>,
+    /// What the model thought before a reply. It is only logged, and only if the policy asks for that.
+    pub reasoning: Option<String>,
     /// When it happened. Only a replay goes by this.
     pub time: Option<Timestamp>,
     /// Who is proven to have sent it. Sessions and grants of different owners never meet.
@@ -46,7 +48,8 @@ pub struct Event {
     pub elsewhere: bool,
     /// The command or address of the MCP server that the door stands in front of. Its tools are pinned under this.
     pub origin: Option<String>,
-    /// The tool as that server offered it, and whether it was hidden from the agent.
+    /// The tool as that server offered it, and whether it was hidden from the agent. For a reply, its output schema
+    /// is the one that the reply was asked to fit.
     pub offered: Option<(Arc<ToolDefinition>, bool)>,
     /// The text is meant to instruct the model, as a server's prompts are, so only an attack counts as an injection.
     pub instructs: bool,
@@ -104,6 +107,7 @@ impl Event {
             role: None,
             is_error: false,
             usage: None,
+            reasoning: None,
             time: None,
             owner: None,
             elsewhere: false,
@@ -117,6 +121,16 @@ impl Event {
     /// A call of `tool`.
     pub fn call(session: impl Into<String>, tool: impl Into<String>, arguments: Value) -> Self {
         Self::new(session, Payload::Call { tool: tool.into(), arguments })
+    }
+
+    /// What the user asks for.
+    pub fn prompt(session: impl Into<String>, text: impl Into<String>) -> Self {
+        Self::new(session, Payload::Prompt { text: text.into().into() })
+    }
+
+    /// What `tool` returned.
+    pub fn result(session: impl Into<String>, tool: impl Into<String>, content: Value) -> Self {
+        Self::new(session, Payload::Result { tool: tool.into(), content })
     }
 
     /// A session's id as it is stored: apart from the same id of any other owner.

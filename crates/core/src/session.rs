@@ -46,6 +46,12 @@ pub struct Session {
     pub capped_calls: u32,
     /// Rounds of calls since the last prompt, or since a person last agreed to go on.
     pub turns: u32,
+    /// The tokens that the model has used, as far as they were reported.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens: u64,
+    /// What they cost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost: f64,
     /// The minute of the latest call, counted from the epoch, and the calls in it.
     pub pace: (i64, u32),
     /// The last event was a call, so another belongs to the same round.
@@ -163,6 +169,10 @@ impl Session {
     /// Takes in a judged event. If it shows that a call runs, that call is returned, for the limits to count.
     pub fn advance(&mut self, subject: &Subject, verdict: &Verdict, vouched: Vec<u64>) -> Option<OpenCall> {
         self.started.get_or_insert(subject.now);
+        if let Some((tokens, cost)) = subject.event.usage.as_ref().map(|usage| subject.policy.spent(usage)) {
+            // JSON has no infinity.
+            (self.tokens, self.cost) = (self.tokens.saturating_add(tokens), (self.cost + cost).min(f64::MAX));
+        }
         match &subject.event.payload {
             Payload::Call { .. } if verdict.action != Action::Deny => return self.open_call(subject, verdict, vouched),
             Payload::Result { content, .. } => return self.close_call(subject, verdict, content),

@@ -37,6 +37,7 @@ pub struct Case<'c> {
     pub holder: Holder,
     session: Arc<Session>,
     disk: &'c dyn Disk,
+    cwd: String,
     project: Option<String>,
     pub policy: Arc<Policy>,
     pub hasher: Hasher,
@@ -83,13 +84,13 @@ impl<'c> Case<'c> {
             holder,
             session,
             disk,
+            cwd,
             project,
         };
-        case.analysis = case.analyse(&cwd);
-        let ignored: &[&str] = if case.tool.built_in { &INCIDENTAL_ARGUMENTS } else { &[] };
+        case.analysis = case.analyse();
         let body = event.arguments().or(event.content().filter(|_| event.tool().is_none()));
-        case.fingerprint = body.map_or(0, |body| case.hasher.of_json(body, ignored))
-            ^ case.hasher.of(&[&event.session, case.tool.canonical(), &cwd]);
+        case.fingerprint =
+            case.hash(case.hasher, body) ^ case.hasher.of(&[&event.session, case.tool.canonical(), &case.cwd]);
         Ok(case)
     }
 
@@ -108,6 +109,17 @@ impl<'c> Case<'c> {
                 .for_each(|(key, mark)| report.remember(key, mark));
         }
         Ok(self.marks.check().map(|()| report)?)
+    }
+
+    /// A hash of the event that is the same in every session.
+    pub fn lasting_fingerprint(&self) -> u64 {
+        let hasher = self.gate.store.hasher();
+        self.hash(hasher, self.event.arguments().or(self.event.content()))
+            ^ hasher.of(&[self.tool.canonical(), &self.cwd])
+    }
+
+    fn hash(&self, hasher: Hasher, body: Option<&serde_json::Value>) -> u64 {
+        body.map_or(0, |body| hasher.of_json(body, if self.tool.built_in { &INCIDENTAL_ARGUMENTS } else { &[] }))
     }
 
     pub fn is_halted(&self, halts: &Halts) -> bool {
@@ -151,12 +163,12 @@ impl<'c> Case<'c> {
         stored.or(self.event.offered.as_ref().map(|(tool, hidden)| (&**tool, *hidden)))
     }
 
-    fn analyse(&self, cwd: &str) -> Analysis {
+    fn analyse(&self) -> Analysis {
         let Some(arguments) = self.event.arguments() else { return Analysis::default() };
         let (declared, definition) =
             (self.policy.declared_effects(&self.tool), self.definition().map(|(tool, _)| tool));
         let context = Context {
-            cwd,
+            cwd: &self.cwd,
             cwd_uncertain: self.event.cwd_uncertain,
             project: self.project.as_deref(),
             home: &self.gate.surroundings.home,

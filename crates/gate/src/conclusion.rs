@@ -47,7 +47,7 @@ impl Gate {
             relay::waive(&mut verdict, event.relay.as_ref());
         }
         if self.drafts.is_none() && (verdict.action == Action::Ask || was_asked.is_some()) {
-            questions::settle(transaction, &subject, self.store.hasher(), &mut verdict)?;
+            questions::settle(transaction, &subject, case.lasting_fingerprint(), self.store.hasher(), &mut verdict)?;
         }
 
         if session.project.is_none() && (event.cwd.is_some() || event.project.is_some() || event.arguments().is_some())

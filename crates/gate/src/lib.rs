@@ -25,6 +25,7 @@ mod disk;
 mod door;
 mod drafts;
 mod folders;
+mod history;
 mod inspectors;
 mod learn;
 mod pins;
@@ -36,6 +37,7 @@ mod tokens;
 
 pub use builder::Builder;
 use callgate_core::Chain;
+pub use callgate_core::inspectors::ReplyFilter;
 pub use callgate_core::{
     Action, Event, Failure, Finding, Hasher, InspectError, Inspector, Payload, Pending, Policy, Relay, Report, Stage,
     Subject, Surroundings, Verdict, approvals, json, ledger, policy, rules,
@@ -51,6 +53,7 @@ pub use controls::Controls;
 pub use disk::ConfinedDisk;
 pub use door::{Decision, Door};
 pub use folders::Folders;
+pub use history::{Filtered, Link};
 pub use inspectors::Resolver;
 pub use learn::Learned;
 pub use pins::{Pin, PinnedServer};
@@ -144,9 +147,12 @@ impl Gate {
         event.arguments().into_iter().for_each(|arguments| {
             json::each_text(arguments, "", &mut |key, text| has_address |= key == "url" || text.contains("://"));
         });
-        let has_endpoint =
-            |layer: &policy::Layer| layer.file.reviewer.is_some() || layer.file.content.classifier.is_some();
-        has_address || self.policies.without_project().trusted().any(has_endpoint)
+        has_address || self.has_endpoints()
+    }
+
+    /// Whether the policy has a reviewer or a classifier, which any event may wait for.
+    pub fn has_endpoints(&self) -> bool {
+        self.policy().trusted().any(|layer| layer.file.reviewer.is_some() || layer.file.content.classifier.is_some())
     }
 
     /// The names of its inspectors.

@@ -15,6 +15,7 @@ use crate::{Action, Effect, Error, Hasher, Payload, Pending, Subject, Verdict, r
 pub fn settle(
     transaction: &mut Transaction,
     subject: &Subject,
+    lasting_fingerprint: u64,
     hasher: Hasher,
     verdict: &mut Verdict,
 ) -> Result<(), Error> {
@@ -31,6 +32,7 @@ pub fn settle(
         project: subject.project,
         owner: subject.event.owner.as_deref(),
         fingerprint,
+        lasting_fingerprint,
         hasher,
         now: subject.now,
     };

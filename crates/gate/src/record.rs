@@ -45,6 +45,11 @@ pub fn of<'r>(
         role: field(|event| event.role.as_deref()),
         arguments: event.and_then(Event::arguments).map(|value| arguments(value, policy.scanner(), ARGUMENT_LIMIT)),
         size: event.and_then(Event::content).map(json::size),
+        tokens: event.and_then(|event| event.usage.as_ref()).map(|usage| policy.spent(usage).0),
+        reasoning: event
+            .and_then(|event| event.reasoning.as_deref())
+            .filter(|_| policy.logs_reasoning())
+            .map(|text| json::shortened(&policy.scanner().for_log("", text), ARGUMENT_LIMIT).into_owned()),
         action: Some(verdict.action),
         outcome: Some(outcome),
         findings: verdict.findings.as_slice().into(),

@@ -6,7 +6,7 @@ use callgate_core::Policy;
 use callgate_effects::wildcard::{self, among};
 use callgate_scan::is_secret_name;
 
-use crate::tables::OUTSIDE_VARIABLES;
+use crate::tables::{OUTSIDE_VARIABLES, SECRET_VARIABLES};
 
 #[derive(Default)]
 pub struct Environment {
@@ -23,7 +23,8 @@ impl Environment {
             let (key, text) = (name.to_string_lossy(), value.to_string_lossy());
             let is_secret = || {
                 let found = || policy.scanner().sensitive_value(&key, &text);
-                (is_secret_name(&key) && !matches!(&*key, "PWD" | "OLDPWD"))
+                is_secret_name(&key)
+                    || wildcard::matches_any(SECRET_VARIABLES, &key)
                     || found().iter().any(|span| span.rule.starts_with("secret."))
             };
             match () {

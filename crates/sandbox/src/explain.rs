@@ -12,30 +12,35 @@ use crate::layout::Mount;
 const WRITE_SIGNS: [&str; 7] =
     ["read-only file system", "erofs", "permission denied", "eacces", "resource busy", "ebusy", "not permitted"];
 const READ_SIGNS: [&str; 6] = ["no such file", "enoent", "not found", "cannot find", "can't open", "nonexistent"];
+const CREATE_SIGNS: [&str; 4] = ["create", "touch", "write", "mkdir"];
 const NETWORK_SIGNS: [&str; 5] =
     ["network is unreachable", "enetunreach", "could not resolve", "failure in name resolution", "eai_again"];
 
 const HINT_LIMIT: usize = 5;
 
-/// `errors` is the end of what the command printed.
-pub fn refusals(plan: &Plan, errors: &str) -> Vec<String> {
+/// `errors` is the end of what the command printed. Of one that has not failed, only refused writes are news.
+pub fn refusals(plan: &Plan, errors: &str, has_failed: bool) -> Vec<String> {
     let (mut hints, mut seen) = (Vec::new(), BTreeSet::new());
     let command = Vec::from_iter(plan.command.iter().map(|word| word.to_string_lossy())).join(" ");
     let says = |line: &str, signs: &[&str]| signs.iter().any(|sign| line.to_ascii_lowercase().contains(sign));
-    let lines = errors.lines().filter(|line| says(line, &WRITE_SIGNS) || says(line, &READ_SIGNS));
-    for line in lines.chain([command.as_str()]) {
+    let lines = errors.lines().filter(|line| says(line, &WRITE_SIGNS) || (has_failed && says(line, &READ_SIGNS)));
+    for line in lines.chain(has_failed.then_some(command.as_str())) {
         let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()<>=;".contains(c));
         let paths = words
             .filter(|word| word.contains('/') || (word.starts_with('.') && word.len() > 2))
             .map(|word| locate(plan, word));
         for path in paths.filter(|path| seen.insert(path.clone())) {
-            hints.extend(about(plan, &path, says(line, &WRITE_SIGNS), line != command));
+            hints.extend(about(plan, &path, says(line, &WRITE_SIGNS), says(line, &CREATE_SIGNS) && line != command));
         }
     }
-    if says(errors, &NETWORK_SIGNS) {
+    if has_failed && says(errors, &NETWORK_SIGNS) {
         hints.push("Something tried the network directly. The only way out is the proxy in $HTTPS_PROXY.".to_owned());
     }
-    let withheld = plan.environment.withheld.iter().filter(|name| errors.contains(*name) || command.contains(*name));
+    let withheld = plan
+        .environment
+        .withheld
+        .iter()
+        .filter(|name| has_failed && (errors.contains(*name) || command.contains(*name)));
     hints.extend(withheld.map(|name| {
         format!("The sandbox withheld ${name}. To allow it, add `sandbox: {{ env: [{name}] }}` to the policy.")
     }));
@@ -50,7 +55,7 @@ fn locate(plan: &Plan, word: &str) -> PathBuf {
     path.canonicalize().unwrap_or(path)
 }
 
-fn about(plan: &Plan, path: &Path, is_write: bool, is_error: bool) -> Option<String> {
+fn about(plan: &Plan, path: &Path, is_write: bool, is_creation: bool) -> Option<String> {
     let shown = |path: &Path| {
         path.strip_prefix(&plan.places.home)
             .map_or_else(|_| path.display().to_string(), |rest| format!("~/{}", rest.display()))
@@ -59,9 +64,10 @@ fn about(plan: &Plan, path: &Path, is_write: bool, is_error: bool) -> Option<Str
     let allow = |what: &str, key: &str| {
         let warning = if places::is_credential(&path.to_string_lossy(), None) { " It holds a credential." } else { "" };
         // Only what exists can be mounted.
-        let entry = shown(path.ancestors().find(|path| path.exists()).unwrap_or(path));
+        let there = path.ancestors().find(|path| path.exists()).filter(|there| !plan.places.home.starts_with(there));
+        let (how, entry) = there.map_or(("create it outside and add", shown(path)), |there| ("add", shown(there)));
         Some(format!(
-            "The sandbox {what} {}.{warning} To allow it, add `sandbox: {{ {key}: [\"{entry}\"] }}` to the policy.",
+            "The sandbox {what} {}.{warning} To allow it, {how} `sandbox: {{ {key}: [\"{entry}\"] }}` to the policy.",
             shown(path)
         ))
     };
@@ -84,7 +90,7 @@ fn about(plan: &Plan, path: &Path, is_write: bool, is_error: bool) -> Option<Str
         _ if path.exists() && plan.layout.is_bare(path) || matches!(mount, Some(Mount::Hidden { .. })) => {
             allow("hides", "read")
         }
-        _ => (is_error && path.parent().is_some_and(|folder| folder.exists() && plan.layout.is_bare(folder)))
+        _ => (is_creation && path.parent().is_some_and(|folder| folder.exists() && plan.layout.is_bare(folder)))
             .then(|| allow("hides the folder of", "write"))?,
     }
 }

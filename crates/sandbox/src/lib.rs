@@ -8,6 +8,7 @@
 
 mod environment;
 mod explain;
+mod guard;
 mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -15,6 +16,7 @@ mod network;
 mod plan;
 mod project;
 mod proxy;
+mod settings;
 mod tables;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;

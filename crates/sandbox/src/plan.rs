@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use callgate_core::policy::{Limits, Sandbox};
 use callgate_core::{Hasher, Policy};
-use callgate_effects::places;
+use callgate_effects::{places, wildcard};
 
-use crate::SandboxError;
 use crate::environment::Environment;
+use crate::guard::{Watched, guard};
 use crate::layout::{Layout, Mount};
 use crate::network::Reach;
-use crate::project::{self, Watched};
 use crate::tables::{self, Agent, each};
+use crate::{SandboxError, project, settings};
 
 /// Inside, this folder shows that one is in the sandbox, and holds the project's caches.
 pub const OWN_FOLDER: &str = "/run/callgate";
@@ -94,45 +94,77 @@ impl Plan {
             plan.add_listed(path, if plan.is_readonly { Mount::Read } else { Mount::Write });
         }
         plan.add_project();
-        agent.into_iter().for_each(|agent| plan.add_agent(agent));
+        agent.into_iter().try_for_each(|agent| plan.add_agent(agent))?;
         listed(|sandbox| &sandbox.read).for_each(|path| plan.add_listed(path, Mount::Read));
-        plan.add_toolchains(policy);
-        plan.hidden = policy
+        plan.add_toolchains();
+        let copies = settings::of_tools(&plan.places.home, policy.scanner());
+        plan.copies.extend(copies.into_iter().filter(|(file, _)| !plan.layout.shows(file)));
+        for pattern in policy
             .layers()
             .iter()
-            .flat_map(|layer| layer.file.sandbox.iter().flat_map(|sandbox| sandbox.hide.iter()))
-            .map(|path| plan.locate(path))
-            .collect();
+            .filter_map(|layer| layer.file.sandbox.as_ref())
+            .flat_map(|sandbox| sandbox.hide.iter())
+        {
+            plan.hidden.extend(matching(&plan.locate(pattern))?);
+        }
         plan.cover_up()?;
         Ok(plan)
     }
 
+    /// Whether the folder that the command is to start in is there.
+    pub fn shows_cwd(&self) -> bool {
+        self.layout.shows(&self.places.cwd)
+    }
+
     fn add_base(&mut self, is_agent: bool) -> Result<(), SandboxError> {
-        let Places { home, project, caches, .. } = &self.places;
         for path in each(tables::SYSTEM).map(Path::new) {
             self.layout.share(path, Mount::Read);
         }
-        self.layout.put("/tmp", Mount::Scratch);
-        self.layout.put("/var/tmp", Mount::Link("/tmp".into()));
-        if home != Path::new("/") {
-            self.layout.put(home, if is_agent { Mount::Scratch } else { Mount::Home });
+        if self.places.home != Path::new("/") {
+            self.layout.put(&self.places.home, if is_agent { Mount::Scratch } else { Mount::Home });
         }
-        let name = Hasher::new(&[0; 16]).of(&[&project.as_deref().unwrap_or(Path::new("")).to_string_lossy()]);
-        let own = caches.join(format!("{name:016x}"));
+        self.layout.put("/tmp", Mount::Scratch);
+        self.add_lasting(Path::new(OWN_FOLDER).join("cache"), "")
+    }
+
+    /// Mounts a folder that belongs to this project's sandbox alone.
+    fn add_lasting(&mut self, inside: PathBuf, suffix: &str) -> Result<(), SandboxError> {
+        let name =
+            Hasher::new(&[0; 16]).of(&[&self.places.project.as_deref().unwrap_or(Path::new("")).to_string_lossy()]);
+        let own = self.places.caches.join(format!("{name:016x}{suffix}"));
         fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&own)
             .map_err(|error| SandboxError::Path(own.clone(), error.to_string()))?;
-        self.layout.put(Path::new(OWN_FOLDER).join("cache"), Mount::From(own));
+        self.layout.put(inside, Mount::From(own));
         Ok(())
     }
 
     fn add_project(&mut self) {
-        let Some(root) = &self.places.project else { return };
-        match self.is_readonly {
-            true => self.layout.put(root, Mount::Read),
-            false => self.watched = project::add(&mut self.layout, root),
+        let Places { project, cwd, home, own, .. } = &self.places;
+        project
+            .iter()
+            .for_each(|root| self.layout.put(root, if self.is_readonly { Mount::Read } else { Mount::Write }));
+        let trees = Vec::from_iter(
+            self.layout.0.iter().filter(|(_, mount)| **mount == Mount::Write).map(|(tree, _)| tree.clone()),
+        );
+        let mut guarded = Vec::from_iter(
+            trees.iter().filter(|tree| tree.is_dir()).flat_map(|tree| project::guarded(&mut self.layout, tree)),
+        );
+        // Hosts read settings where they start, and a `.git` on the way there would make the next run another project.
+        for folder in cwd.ancestors().take_while(|folder| project.as_ref().is_some_and(|root| root != folder)) {
+            guarded.extend(each(tables::GUARDED).chain([".git"]).map(|name| folder.join(name)));
+        }
+        guarded.extend(each(tables::GUARDED).chain(each(tables::GUARDED_IN_HOME)).map(|name| home.join(name)));
+        self.watched = guarded.iter().chain(own).filter_map(|path| guard(&mut self.layout, path)).collect();
+        let Some(root) = project else { return };
+        // The shell may know the project under another name.
+        if let Some(named) = std::env::var_os("PWD")
+            .map(PathBuf::from)
+            .filter(|named| named != cwd && named.canonicalize().is_ok_and(|real| real == *cwd))
+        {
+            self.layout.share(&named, Mount::Read);
         }
         for (cache, signs) in tables::CACHES {
             let cache = self.places.home.join(cache);
@@ -143,17 +175,20 @@ impl Plan {
         }
     }
 
-    fn add_agent(&mut self, agent: &Agent) {
+    fn add_agent(&mut self, agent: &Agent) -> Result<(), SandboxError> {
         let folder = self.places.home.join(agent.folder);
         self.layout.put(&folder, Mount::Scratch);
         for (names, mount) in [(agent.writable, Mount::Write), (agent.readable, Mount::Read)] {
             each(names).for_each(|name| drop(self.layout.share(&folder.join(name), mount.clone())));
         }
         let files = each(agent.copied).map(|name| self.places.home.join(name));
-        self.copies.extend(files.filter_map(|file| Some((file.clone(), fs::read_to_string(file).ok()?))));
+        self.copies.extend(
+            files.filter_map(|file| Some((file.clone(), settings::of_agent(&file, self.places.project.as_deref())?))),
+        );
+        self.add_lasting(folder.join(agent.history), &format!("-{}", agent.program))
     }
 
-    fn add_toolchains(&mut self, policy: &Policy) {
+    fn add_toolchains(&mut self) {
         let home = self.places.home.clone();
         each(tables::TOOLCHAINS).for_each(|name| drop(self.layout.share(&home.join(name), Mount::Read)));
         let named = each(tables::TOOLCHAIN_VARIABLES).filter_map(std::env::var_os).map(PathBuf::from);
@@ -162,7 +197,9 @@ impl Plan {
             home.starts_with(folder) || self.places.cwd.starts_with(folder) || folder.parent() == Some(Path::new("/"))
         };
         let mut wanted = Vec::new();
-        for folder in named.chain(searched).filter(|folder| !self.layout.shows(folder) && !holds_work(folder)) {
+        for folder in
+            named.chain(searched.iter().cloned()).filter(|folder| !self.layout.shows(folder) && !holds_work(folder))
+        {
             // Programs need the libraries beside their folder. In the home, only the table says that of a dot folder.
             let is_prefix = |prefix: &&Path| {
                 let has_libraries = || prefix.ends_with("node_modules") || prefix.join("lib").is_dir();
@@ -177,22 +214,15 @@ impl Plan {
                     .to_owned(),
             );
         }
-        wanted.extend(
-            self.command.first().map(PathBuf::from).filter(|program| program.is_absolute() && program.is_file()),
-        );
         wanted.iter().for_each(|path| self.add_tree(path, Mount::Read));
-
-        for file in each(tables::SETTINGS).map(|name| home.join(name)).filter(|file| !self.layout.shows(file)) {
-            let Ok(text) = fs::read_to_string(&file) else { continue };
-            let is_plain = |line: &&str| {
-                let is_secret = policy.scanner().sensitive(line).iter().any(|span| span.rule.starts_with("secret."));
-                !is_secret
-                    && !["_auth", "_password", "extraheader"]
-                        .iter()
-                        .any(|sign| line.to_ascii_lowercase().contains(sign))
-            };
-            self.copies.push((file, text.split_inclusive('\n').filter(is_plain).collect()));
-        }
+        // The program itself may be a link from there to anywhere.
+        let program = self.command.first().map(PathBuf::from).unwrap_or_default();
+        let found = searched
+            .iter()
+            .map(|folder| folder.join(&program))
+            .chain([program.clone()])
+            .find(|path| path.is_absolute() && path.is_file());
+        found.into_iter().for_each(|program| drop(self.layout.share(&program, Mount::Read)));
     }
 
     /// A path from the policy. One that is missing is passed over, as a policy serves many machines.
@@ -241,6 +271,12 @@ impl Plan {
         for path in secrets.chain([state.clone(), caches.clone()]).chain(self.hidden.iter().cloned()) {
             self.layout.hide(&path);
         }
+        // A link costs less than a mount, but nothing can be mounted below it.
+        let other = Path::new("/var/tmp");
+        if self.layout.covering(other).is_none() {
+            self.layout
+                .put(other, if self.layout.is_bare(other) { Mount::Link("/tmp".into()) } else { Mount::Scratch });
+        }
         Ok(())
     }
 
@@ -250,4 +286,21 @@ impl Plan {
         let (folder, path) = in_home.map_or((project.as_ref().unwrap_or(cwd), path), |rest| (home, rest));
         callgate_effects::path::normalise(&folder.to_string_lossy(), path).into()
     }
+}
+
+/// The paths that a pattern names. Its components may have `*` and `?` in them.
+fn matching(pattern: &Path) -> Result<Vec<PathBuf>, SandboxError> {
+    pattern.iter().try_fold(vec![PathBuf::new()], |found, part| match part.to_string_lossy() {
+        part if part.contains("**") => {
+            Err(SandboxError::Path(pattern.to_owned(), "`hide` takes `*`, but not `**`".to_owned()))
+        }
+        part if part.contains(['*', '?']) => {
+            let entries = found.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+            Ok(entries
+                .filter(|entry| wildcard::matches(&part, &entry.file_name().to_string_lossy()))
+                .map(|entry| entry.path())
+                .collect())
+        }
+        _ => Ok(found.iter().map(|folder| folder.join(part)).collect()),
+    })
 }

@@ -46,7 +46,11 @@ pub const CACHES: [(&str, &str); 10] = [
 /// Files in a project that would run, or loosen a check, outside the sandbox.
 pub const GUARDED: &str = ".callgate.yaml .mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks \
     .codex .gemini/settings.json .gemini/policies .cursor/hooks.json .cursor/cli.json .cursor/mcp.json .github/hooks \
-    .github/copilot .agents/plugins .vscode/mcp.json .husky .githooks";
+    .github/copilot .agents/plugins .vscode/mcp.json";
+
+/// The same in the home, should the policy make that writable.
+pub const GUARDED_IN_HOME: &str = ".claude.json .gitconfig .config/git .bashrc .bash_profile .profile .zshrc .zshenv .zprofile \
+    .config/fish .config/systemd .config/autostart";
 
 /// The same in a repository's own folder. `commondir` would have git take the others from somewhere else.
 pub const GUARDED_IN_GIT: &str = "config config.worktree hooks commondir";
@@ -55,6 +59,9 @@ pub const GUARDED_IN_GIT: &str = "config config.worktree hooks commondir";
 pub const OUTSIDE_VARIABLES: &str = "SSH_AUTH_SOCK SSH_AGENT_PID GPG_AGENT_INFO DBUS_SESSION_BUS_ADDRESS DOCKER_HOST \
     DISPLAY WAYLAND_DISPLAY XAUTHORITY TMUX XDG_RUNTIME_DIR XDG_CACHE_HOME XDG_STATE_HOME XDG_DATA_HOME CARGO_HOME \
     CALLGATE_STORE TMPDIR TMP TEMP ALL_PROXY all_proxy FTP_PROXY ftp_proxy";
+
+/// Variables that hold secrets, though neither their names' last words nor their values need show it.
+pub const SECRET_VARIABLES: &str = "BW_SESSION|OP_SESSION*|*_DSN|*WEBHOOK*";
 
 /// Reachable, unless the policy has `domains` or is `strict`.
 pub const REGISTRIES: &str = "crates.io *.crates.io static.rust-lang.org registry.npmjs.org registry.yarnpkg.com nodejs.org \
@@ -67,8 +74,10 @@ pub struct Agent {
     pub program: &'static str,
     pub folder: &'static str,
     pub readable: &'static str,
-    /// Its login and its history.
+    /// Its login, which it renews.
     pub writable: &'static str,
+    /// Its transcripts. The user's own tell of other projects, so it gets a lasting folder for this one.
+    pub history: &'static str,
     /// In the home. It is written all the time and also lists MCP servers, so the agent gets a copy.
     pub copied: &'static str,
     pub domains: &'static str,
@@ -80,7 +89,8 @@ pub const AGENTS: [Agent; 3] = [
         program: "claude",
         folder: ".claude",
         readable: "settings.json settings.local.json CLAUDE.md keybindings.json agents commands hooks plugins rules skills local",
-        writable: ".credentials.json history.jsonl projects",
+        writable: ".credentials.json",
+        history: "projects",
         copied: ".claude.json",
         domains: "api.anthropic.com console.anthropic.com platform.claude.com claude.ai",
         variables: "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN",
@@ -89,7 +99,8 @@ pub const AGENTS: [Agent; 3] = [
         program: "codex",
         folder: ".codex",
         readable: "config.toml hooks.json AGENTS.md prompts rules skills",
-        writable: "auth.json history.jsonl sessions",
+        writable: "auth.json",
+        history: "sessions",
         copied: "",
         domains: "api.openai.com auth.openai.com chatgpt.com",
         variables: "OPENAI_API_KEY CODEX_API_KEY",
@@ -98,7 +109,8 @@ pub const AGENTS: [Agent; 3] = [
         program: "gemini",
         folder: ".gemini",
         readable: "settings.json trustedFolders.json google_accounts.json GEMINI.md commands extensions policies",
-        writable: "oauth_creds.json tmp",
+        writable: "oauth_creds.json",
+        history: "tmp",
         copied: "",
         domains: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com",
         variables: "GEMINI_API_KEY GOOGLE_API_KEY",

@@ -25,6 +25,7 @@ mod scanner;
 mod secret;
 mod sieve;
 mod span;
+mod stream;
 
 pub use encoding::decodings;
 #[doc(hidden)]

@@ -98,6 +98,11 @@ impl Scanner {
         Cow::Owned(mask(text, &on_characters(text, spans), |_, _| "[masked]".to_owned()))
     }
 
+    /// For text that is still arriving: the length of its start that no more text can make part of a secret.
+    pub fn settled(&self, text: &str) -> usize {
+        crate::stream::settled(text, !self.patterns.is_empty())
+    }
+
     fn find(&self, key: &str, text: &[u8], eagerness: Eagerness) -> Vec<Span> {
         let mut spans = Vec::new();
         secret::find(key.as_bytes(), text, eagerness, &mut spans);

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use callgate::Controls;
 use callgate::audit::Record;
 
+use crate::arguments::StoreOptions;
 use crate::terminal::one_line;
 
 /// Records that are searched for a session whose id starts as given.
@@ -14,6 +15,24 @@ const RECENT: usize = 10_000;
 
 /// The log's table shows this much of an id. Anything shorter is taken as a whole one.
 pub const SHORT_ID: usize = 8;
+
+/// The hooks and sandboxes of this machine use its files whatever the server does, so both switches are thrown.
+pub fn throw(
+    store: &StoreOptions,
+    session: Option<&str>,
+    switch: fn(&Controls, Option<&str>) -> Result<()>,
+) -> Result<()> {
+    if store.store.is_none() {
+        return switch(&store.controls()?, session);
+    }
+    anstream::print!("This machine: ");
+    if let Err(error) = (StoreOptions { store: None }).controls().and_then(|local| switch(&local, session)) {
+        println!("{}", one_line(&error.to_string()));
+    }
+    let shared = store.controls()?;
+    anstream::print!("The database: ");
+    switch(&shared, session)
+}
 
 pub fn stop(controls: &Controls, session: Option<&str>) -> Result<()> {
     let Some(session) = session else {

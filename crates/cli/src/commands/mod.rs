@@ -53,9 +53,11 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Deny(answer) => approvals::answer(&answer.store.controls()?, &answer, false).map(|()| true),
         Command::Grants { json, store } => approvals::grants(&store.controls()?, json).map(|()| true),
         Command::Revoke { id, store } => approvals::revoke(&store.controls()?, &id).map(|()| true),
-        Command::Stop { session, store } => kill_switch::stop(&store.controls()?, session.as_deref()).map(|()| true),
+        Command::Stop { session, store } => {
+            kill_switch::throw(&store, session.as_deref(), kill_switch::stop).map(|()| true)
+        }
         Command::Resume { session, store } => {
-            kill_switch::resume(&store.controls()?, session.as_deref()).map(|()| true)
+            kill_switch::throw(&store, session.as_deref(), kill_switch::resume).map(|()| true)
         }
         Command::Learn { agent, since, store } => {
             learn::run(&store.controls()?, agent.as_deref(), since).map(|()| true)

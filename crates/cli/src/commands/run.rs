@@ -42,14 +42,18 @@ pub fn run(options: Run) -> ExitCode {
 }
 
 fn confine(Run { command, explain, allowed, policy: options }: Run) -> Result<Ending> {
+    ensure!(
+        callgate_sandbox::gate_outside().is_none(),
+        "this is a sandbox already, and a second cannot be nested in it"
+    );
     let gate = allowed.section()?.into_iter().fold(options.builder(), callgate::Builder::sandbox).open()?;
     let (places, policy) = (places(&gate), gate.policy_in(".")?);
-    if places.project.is_none() {
-        tell(&format!("{} is no place for a project, so the sandbox does not show it.", places.cwd.display()));
-    }
     let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy()));
     let line = shlex::try_join(words.iter().map(AsRef::as_ref))?;
     let plan = Plan::new(&policy, places, command, explain)?;
+    if !plan.shows_cwd() {
+        tell(&format!("{} is no place for a project, so the command starts in /.", gate.surroundings().cwd));
+    }
     // Without a project, no path lies below this one.
     let disk = ConfinedDisk {
         project: gate.project_at(".").unwrap_or("/dev/null".to_owned()),

@@ -44,6 +44,14 @@ pub fn run(controls: &Controls, command: TokenCommand) -> Result<()> {
         TokenCommand::Revoke { name } => {
             controls.revoke_token(&name)?;
             writeln!(out, "Revoked {}.", one_line(&name))?;
+            let grants = controls.grants()?.iter().filter(|grant| grant.owner.as_ref() == Some(&name)).count() as u64;
+            if grants > 0 {
+                writeln!(
+                    out,
+                    "A new token of that name would inherit {}; see `callgate grants`.",
+                    terminal::counted(grants, "grant")
+                )?;
+            }
         }
     }
     Ok(out.flush()?)

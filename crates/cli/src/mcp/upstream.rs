@@ -44,7 +44,7 @@ impl McpServer {
     pub fn connect(&self, options: &PolicyOptions, inbox: Inbox) -> Result<Box<dyn Upstream>> {
         Ok(match &self.url {
             Some(url) => Box::new(Remote::new(url, &self.header, self.patience(), inbox)?),
-            None if self.sandbox => {
+            None if self.sandbox && callgate_sandbox::gate_outside().is_none() => {
                 let own = [std::env::current_exe()?.to_string_lossy().into_owned(), "run".to_owned()];
                 let words = [&own[..], &options.words()?, &["--".to_owned()], &self.command].concat();
                 Box::new(Child::start(&words, self.patience(), inbox)?)

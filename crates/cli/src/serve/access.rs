@@ -45,6 +45,10 @@ impl Access {
         Ok(Self { own, origins, fetched: Mutex::default() })
     }
 
+    pub fn is_own(&self, token: &Token) -> bool {
+        self.own.iter().any(|own| own.digest == token.digest)
+    }
+
     /// A web page can reach this server through the user's browser, also under a name of its own.
     pub fn check_origin(&self, headers: &HeaderMap) -> Result<(), Problem> {
         let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());

@@ -25,6 +25,7 @@ const LONGEST_WAIT: u64 = 3600;
 const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Wait {
     /// In seconds.
     wait: Option<u64>,
@@ -119,6 +120,9 @@ impl Service {
 
     /// With the time that a question has left.
     fn standing(&self, id: &str, token: &Token) -> Result<(Standing, Duration), Problem> {
+        if !self.access.is_own(token) && self.controls.tokens()?.iter().all(|known| known.digest != token.digest) {
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, "this token has been revoked"));
+        }
         let (approvals, now) = (self.controls.approvals()?, Timestamp::now().as_millisecond());
         let may_see = |owner: &Option<String>| token.approver || owner.as_ref() == Some(&token.name);
         if let Some(open) = approvals.open(now).find(|open| open.id == id && may_see(&open.owner)) {

@@ -31,6 +31,9 @@ pub async fn decide(
 ) -> Answer {
     let deadline = wait?.deadline();
     if body.bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'[') {
+        if deadline.is_some() {
+            return Err(Problem::invalid("`wait` is for one event at a time"));
+        }
         return service.off_thread(move |service| batch(service, &token, &body)).await;
     }
     let event = Arc::new(service.owned(&token, body.parse(&service)?)?);
@@ -89,8 +92,8 @@ impl Service {
             self.metrics.count(event, decision, took);
             let agent = event.agent.as_deref();
             if let Some(error) = decision.error() {
-                // A long wait was for the store. The watcher clears this once that answers again.
-                if !self.is_failing.fetch_or(took.as_secs() > 0, Ordering::Relaxed) {
+                // A long wait was for the files' lock. The watcher clears this once that answers again.
+                if !self.is_failing.fetch_or(took.as_secs() > 0 && !self.controls.is_remote(), Ordering::Relaxed) {
                     tracing::error!(agent, error, "an event could not be judged");
                 }
             } else if let Some(finding) = decision.verdict.objections().next() {

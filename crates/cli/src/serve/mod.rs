@@ -7,6 +7,7 @@ mod console;
 mod events;
 mod listener;
 mod metrics;
+mod models;
 mod notify;
 mod oversight;
 mod problem;
@@ -22,7 +23,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::http::{StatusCode, header};
-use axum::routing::{delete, get, post};
+use axum::routing::{any, delete, get, post};
 use callgate::{Controls, Gate, Token, locked};
 use serde_json::json;
 
@@ -42,6 +43,7 @@ pub struct Service {
     access: Access,
     budget: body::Budget,
     rounds: rounds::Rounds,
+    models: models::Client,
     metrics: metrics::Metrics,
     tally: Mutex<tally::Tally>,
     /// Changes whenever a question is opened or answered, or the kill switch is used.
@@ -76,6 +78,7 @@ pub fn run(Serve { listen, url, remote_agents, store, policy }: Serve) -> Result
         options: policy,
         budget: body::Budget::default(),
         metrics: metrics::Metrics::new(),
+        models: models::Client::default(),
         tally: Mutex::default(),
         changes: tokio::sync::watch::Sender::new(()),
         policy_error: Mutex::default(),
@@ -123,6 +126,7 @@ fn routes(service: Arc<Service>) -> Router {
         .route("/v1/overview", get(oversight::overview))
         .route("/v1/stop", post(oversight::stop))
         .route("/v1/resume", post(oversight::resume))
+        .route("/{upstream}/v1/{*path}", any(models::proxy))
         .fallback(async |_: Anyone| Problem::new(StatusCode::NOT_FOUND, "no such path; /openapi.json lists them"))
         .method_not_allowed_fallback(async |_: Anyone| {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "not with this method")

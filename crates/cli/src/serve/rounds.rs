@@ -1,10 +1,9 @@
-//! Small events queue for a thread that judges all that are waiting together. They then share one lock and one write,
+//! Small events queue for threads that judge all that are waiting together. They then share one lock and one write,
 //! and the code that judges them stays in the processor's caches.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
-use std::time::Duration;
 
 use callgate::{Decision, Door, Event, locked};
 use tokio::sync::oneshot;
@@ -13,8 +12,8 @@ use super::Service;
 
 const ROUND_LIMIT: usize = 64;
 
-/// How long events wait behind a round that is slow, as one that asks git can be, before a second thread takes them.
-const PATIENCE: Duration = Duration::from_millis(25);
+/// They all write under one lock, so more would only queue.
+const THREAD_LIMIT: usize = 4;
 
 type Job = (&'static Door, Arc<Event>, oneshot::Sender<Decision>);
 
@@ -24,20 +23,11 @@ impl Rounds {
     pub fn start(service: &Weak<Service>) -> Self {
         let (sender, queue) = mpsc::channel();
         let queue = Arc::new(Mutex::new(queue));
-        let (first, second) = ((Weak::clone(service), Arc::clone(&queue)), (Weak::clone(service), queue));
-        thread::spawn(move || {
-            let next = || waiting(&locked(&first.1), true);
-            while judge(&first.0, next()) {}
-        });
-        thread::spawn(move || {
-            loop {
-                let jobs = second.1.try_lock().map(|queue| waiting(&queue, false)).unwrap_or_default();
-                let is_behind = jobs.len() == ROUND_LIMIT;
-                if !judge(&second.0, jobs) || !is_behind {
-                    thread::sleep(PATIENCE);
-                }
-            }
-        });
+        // A round that asks git is slow, so there are at least two.
+        for _ in 0..thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, THREAD_LIMIT)) {
+            let (service, queue) = (Weak::clone(service), Arc::clone(&queue));
+            thread::spawn(move || while judge(&service, waiting(&queue)) {});
+        }
         Self(sender)
     }
 
@@ -48,11 +38,12 @@ impl Rounds {
     }
 }
 
-fn waiting(queue: &Receiver<Job>, blocks: bool) -> Vec<Job> {
-    blocks.then(|| queue.recv().ok()).flatten().into_iter().chain(queue.try_iter()).take(ROUND_LIMIT).collect()
+fn waiting(queue: &Mutex<Receiver<Job>>) -> Vec<Job> {
+    let queue = locked(queue);
+    queue.recv().into_iter().chain(queue.try_iter()).take(ROUND_LIMIT).collect()
 }
 
-/// Returns whether there was anything to do.
+/// Returns whether the server goes on.
 fn judge(service: &Weak<Service>, jobs: Vec<Job>) -> bool {
     let Some(service) = service.upgrade().filter(|_| !jobs.is_empty()) else { return false };
     let rounds = jobs.chunk_by(|one, next| one.0.name == next.0.name);

@@ -7,9 +7,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use callgate::audit::Follower;
-use callgate::locked;
+use callgate::{Policy, locked};
 use jiff::Timestamp;
 
 use super::Service;
@@ -17,7 +17,7 @@ use super::notify::{Notice, Notifier};
 use super::tally::{Brief, MINUTES};
 
 const TICK: Duration = Duration::from_millis(100);
-const TICKS_BETWEEN_RELOADS: u64 = 5;
+const TICKS_BETWEEN_RELOADS: u64 = 3;
 
 /// Records from before the start that are counted into the console's figures.
 const BACKFILL_LIMIT: usize = 1_000_000;
@@ -35,6 +35,8 @@ struct Watch<'w> {
     backfilled: u64,
     /// Those that could not be claimed yet.
     notices: Vec<Notice>,
+    /// The hash of the policy that was on disk at the last look.
+    last_read: String,
 }
 
 /// Returns once the log is being followed, so that no record of the server's own is missed.
@@ -67,7 +69,7 @@ impl<'w> Watch<'w> {
         let counting = Arc::clone(service);
         thread::spawn(move || backfill(&counting, backfilled));
         let notifier = Notifier::new(service, service.gate().policy())?;
-        Ok(Self { service, follower, notifier, backfilled, notices: Vec::new() })
+        Ok(Self { service, follower, notifier, backfilled, notices: Vec::new(), last_read: String::new() })
     }
 
     fn run(mut self, stopped: &mpsc::Receiver<()>) {
@@ -120,7 +122,12 @@ impl<'w> Watch<'w> {
         current.forget_projects();
         let mut load = || {
             let gate = service.options.builder().store(&service.controls).open()?;
-            if gate.policy().hash() != current.policy().hash() {
+            let is_changed = gate.policy().hash() != current.policy().hash();
+            if let Some(file) = is_changed.then(|| lost_file(current.policy(), gate.policy())).flatten() {
+                bail!("{file} is gone or empty; to have no rules in it, write `version: 1`");
+            }
+            // A file may be read while it is half written, so a change counts when it is seen twice.
+            if std::mem::replace(&mut self.last_read, gate.policy().hash().to_owned()) == self.last_read && is_changed {
                 self.notifier = Notifier::new(service, gate.policy())?;
                 tracing::info!(policy = gate.policy().hash(), "the policy was reloaded");
                 *locked(&service.gate) = Arc::new(gate);
@@ -137,6 +144,19 @@ impl<'w> Watch<'w> {
             )));
         }
     }
+}
+
+/// A file of the old policy that has not been edited but lost, as in a deploy that failed halfway.
+fn lost_file<'p>(old: &'p Policy, new: &Policy) -> Option<&'p str> {
+    let is_dropped_base = |file: &str| {
+        let was_base = old.layers().iter().flat_map(|layer| layer.bases()).any(|base| file.ends_with(base));
+        was_base && new.layers().iter().all(|layer| layer.name != file)
+    };
+    let is_blank = |file: &str| !std::fs::read(file).is_ok_and(|bytes| !bytes.trim_ascii().is_empty());
+    old.layers()
+        .iter()
+        .map(|layer| layer.name.as_str())
+        .find(|file| *file != "options" && is_blank(file) && !is_dropped_base(file))
 }
 
 fn backfill(service: &Service, through: u64) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Rates, quotas, and the caps that ask whether to go on.
 
 use crate::policy::Period;
-use crate::{Action, Finding, InspectError, Inspector, Report, Stage, Subject};
+use crate::session::Session;
+use crate::{Action, Finding, InspectError, Inspector, Payload, Policy, Report, Stage, Subject};
 
 pub struct Limits;
 
@@ -15,6 +16,9 @@ impl Inspector for Limits {
     }
 
     fn inspect(&self, subject: &Subject, report: &mut Report) -> Result<(), InspectError> {
+        if matches!(subject.event.payload, Payload::Prompt { .. } | Payload::Call { .. }) {
+            report.add(over_budget(subject.policy, subject.session));
+        }
         if subject.event.arguments().is_none() {
             return Ok(());
         }
@@ -56,4 +60,24 @@ impl Inspector for Limits {
         }
         Ok(())
     }
+}
+
+/// The finding about a session that has used up its tokens or its money.
+pub fn over_budget(policy: &Policy, session: &Session) -> Option<Finding> {
+    let tokens = policy
+        .max_tokens()
+        .filter(|most| session.tokens >= *most)
+        .map(|most| ("limits.max-tokens", format!("{most} tokens")));
+    let cost = || {
+        policy
+            .max_cost()
+            .filter(|most| session.cost >= *most)
+            .map(|most| ("limits.max-cost", format!("a cost of {most}")))
+    };
+    let (rule, cap) = tokens.or_else(cost)?;
+    Some(
+        Finding::new(rule, Action::Deny, cap)
+            .because("This session has used that up.")
+            .instead("Stop, and tell the user."),
+    )
 }

@@ -12,8 +12,9 @@ mod repetition;
 mod schema;
 mod user_rules;
 
-pub use content::flag_injection;
+pub use content::{ReplyFilter, filter_again, flag_injection};
 pub use effects::judge_destination;
+pub use limits::over_budget;
 pub use permission::awaits_read_only_judgement;
 
 use crate::Inspector;

@@ -30,6 +30,10 @@ impl Inspector for Schema {
         let (rule, value) = match &subject.event.payload {
             Payload::Call { arguments, .. } => ("schema.arguments", arguments),
             Payload::Result { content, .. } if !subject.event.is_error => ("schema.result", content),
+            Payload::Reply { text } => {
+                report.add(subject.definition.and_then(|format| self.check_reply(&format.output_schema, text)));
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         let is_call = subject.event.arguments().is_some();
@@ -72,6 +76,17 @@ impl Inspector for Schema {
 }
 
 impl Schema {
+    fn check_reply(&self, schema: &Value, text: &Value) -> Option<Finding> {
+        let mismatch = match serde_json::from_str(text.as_str()?) {
+            Ok(value) => self.check(schema, &value, || None).ok()??,
+            Err(_) => "it is not JSON".to_owned(),
+        };
+        Some(
+            Finding::new("schema.reply", Action::Deny, "the reply")
+                .because(format!("It does not fit the schema that was asked for: {mismatch}.")),
+        )
+    }
+
     /// The first way in which `value` breaks `schema`. A result may hold its JSON as text, or as MCP's structured part.
     fn check(
         &self,

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::Condition;
+use super::models::Models;
 use super::sandbox::Sandbox;
 use super::services::Notify;
 use super::values::{Cap, List, Overrides, Period, Rate, RuleId, Version, or_empty};
@@ -52,6 +53,13 @@ pub struct PolicyFile {
     pub max_turns: Option<Cap>,
     /// Calls in a session before the user is asked whether to go on.
     pub max_tool_calls: Option<Cap>,
+    /// Tokens in a session, as the provider reports them, after which its prompts and calls are denied.
+    pub max_tokens: Option<u64>,
+    /// The same for what they cost, by `models.prices`.
+    pub max_cost: Option<f64>,
+    /// The model API proxy, and what models cost.
+    #[serde(deserialize_with = "or_empty")]
+    pub models: Models,
     /// When the same call counts as a loop.
     #[serde(deserialize_with = "or_empty")]
     pub repetition: Repetition,

@@ -136,6 +136,8 @@ fn tightening(file: PolicyFile) -> PolicyFile {
         rules: rules.collect(),
         domains: file.domains,
         limits: file.limits,
+        max_tokens: file.max_tokens,
+        max_cost: file.max_cost,
         max_turns: file.max_turns,
         max_tool_calls: file.max_tool_calls,
         content: Content { personal, max_prompt, max_result, injection, results, prompts, ..Content::default() },

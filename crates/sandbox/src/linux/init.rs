@@ -6,6 +6,7 @@ use std::io;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, RawFd};
 use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -50,11 +51,14 @@ pub fn run(descriptor: RawFd) -> Result<(), Box<dyn Error>> {
     let mut command = Command::new(program);
     command.args(arguments).envs(PROXY_VARIABLES.map(|name| (name, &address)));
     command.envs([("NO_PROXY", LOOPBACK), ("no_proxy", LOOPBACK), ("NODE_USE_ENV_PROXY", "1")]);
-    let cwd = [orders.cwd.as_path(), Path::new("/tmp")]
-        .into_iter()
-        .find(|folder| folder.is_dir())
-        .ok_or("there is no /tmp")?;
-    system::prepare(command.current_dir(cwd).env("PWD", cwd), SigSet::empty(), None);
+    if !Path::new(&std::env::var_os("PWD").unwrap_or_default()).canonicalize().is_ok_and(|real| real == orders.cwd) {
+        command.env("PWD", &orders.cwd);
+    }
+    // A terminal's signals go to one group. Without one, a signal to the supervisor's group would arrive twice.
+    if !orders.has_terminal {
+        command.process_group(0);
+    }
+    system::prepare(command.current_dir(&orders.cwd), SigSet::empty(), None);
     let ending = match command.spawn() {
         Ok(child) => attend(&channel, &children, Pid::from_raw(child.id().cast_signed()), &orders)?,
         Err(error) => Ending::Cut {
@@ -90,7 +94,7 @@ fn furnish_home(orders: &mut Orders) {
 
 fn attend(channel: &Channel, children: &SignalFd, command: Pid, orders: &Orders) -> Result<Ending, Box<dyn Error>> {
     let (start, interval, mut is_stopped) = (Instant::now(), usage::interval(&orders.limits), false);
-    let mut next_check = start + interval;
+    let (mut next_check, mut meter) = (start + interval, usage::Meter::default());
     let in_memory = [Path::new("/tmp"), Path::new("/dev/shm"), &orders.home].into_iter();
     let in_memory = Vec::from_iter(
         in_memory.filter(|folder| rustix::fs::statfs(*folder).is_ok_and(|disk| disk.f_type == libc::TMPFS_MAGIC)),
@@ -124,7 +128,7 @@ fn attend(channel: &Channel, children: &SignalFd, command: Pid, orders: &Orders)
         }
         if Instant::now() >= next_check {
             let checked = Instant::now();
-            if let Some(ending) = usage::check(&orders.limits, start.elapsed(), &in_memory) {
+            if let Some(ending) = meter.check(&orders.limits, start.elapsed(), &in_memory, is_stopped) {
                 return Ok(ending);
             }
             // With thousands of processes, checking must still leave them the machine.

@@ -30,9 +30,9 @@ const TICK: Duration = Duration::from_millis(100);
 const CONNECTION_LIMIT: usize = 256;
 
 #[rustfmt::skip]
-const PASSED_ON: [Signal; 11] = [
+const PASSED_ON: [Signal; 12] = [
     Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM,
-    Signal::SIGWINCH, Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU,
+    Signal::SIGWINCH, Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU, Signal::SIGCONT,
 ];
 
 struct Supervisor {
@@ -66,14 +66,14 @@ pub fn run(mut plan: Plan, overseer: Arc<dyn Overseer>) -> Result<Ending, Sandbo
         sandbox.kill()?;
         sandbox.wait()?;
     }
-    supervisor.sweep()?;
+    let left = supervisor.sweep();
     let errors = supervisor.output.finish();
     let ending = match ending.map_err(|_| bubblewrap::failure())?? {
         _ if supervisor.output.is_past_limit() => supervisor.output_cut(),
-        ending => ending,
+        ending => left.unwrap_or(ending),
     };
-    if let Ending::Exited(1..) | Ending::Cut { status: 126 | 127, .. } = ending {
-        supervisor.explain(errors);
+    if let Ending::Exited(status) | Ending::Cut { status: status @ (126 | 127), .. } = ending {
+        supervisor.explain(errors, status != 0);
     }
     if let Ending::Signalled(number) = ending {
         // For the caller, which ends by the same signal.
@@ -91,7 +91,8 @@ impl Supervisor {
         let local = reach.local_ports();
         let orders = Orders {
             command: self.plan.command.clone(),
-            cwd: places.cwd.clone(),
+            // Files that it wrote to a stand-in would be lost unnoticed, and nothing can be written in `/`.
+            cwd: if self.plan.shows_cwd() { places.cwd.clone() } else { "/".into() },
             home: places.home.clone(),
             writable: writable.map(|(path, _)| path.clone()).chain(["/dev".into()]).collect(),
             copies: std::mem::take(&mut self.plan.copies),
@@ -130,8 +131,8 @@ impl Supervisor {
             match has_message.then(|| self.channel.receive()).transpose()? {
                 Some((Outward::Ended(ending), _)) => return Ok(cut.unwrap_or(ending)),
                 Some((Outward::Stopped, _)) => {
-                    self.sweep()?;
-                    raise(Signal::SIGSTOP)?;
+                    cut = cut.or_else(|| self.sweep());
+                    cut.is_none().then(|| raise(Signal::SIGSTOP)).transpose()?;
                     order = Some(Inward::Continue);
                 }
                 _ => {}
@@ -156,33 +157,48 @@ impl Supervisor {
                 return cut(format!("{} was replaced from outside, and {error}", file.path.display()));
             }
         }
-        match self.sweep() {
-            Err(error) => cut(format!("a guarded file appeared and cannot be taken away ({error})")),
-            Ok(()) if self.overseer.is_stopped() => cut("the kill switch is on".to_owned()),
-            Ok(()) => self.output.is_past_limit().then(|| self.output_cut()),
-        }
+        let stopped = || self.overseer.is_stopped().then(|| cut("the kill switch is on".to_owned()))?;
+        self.sweep().or_else(stopped).or_else(|| self.output.is_past_limit().then(|| self.output_cut()))
     }
 
     fn output_cut(&self) -> Ending {
         usage::cut("of output", "output", self.plan.limits.output.unwrap_or_default())
     }
 
-    fn sweep(&self) -> io::Result<()> {
-        let keep = self.plan.places.state.join("refused");
+    /// Takes away the guarded files that have appeared. If one cannot be, that ends the command.
+    fn sweep(&self) -> Option<Ending> {
+        let (keep, mut ending) = (self.plan.places.state.join("refused"), None);
         for watched in &self.plan.watched {
-            let Some(found) = watched.restore(&keep)? else { continue };
-            let reason = "It would take effect outside the sandbox, so it was taken away.";
-            self.overseer.tell(&format!("{} appeared. {reason} It is kept in {}.", found.display(), keep.display()));
-            self.overseer
-                .record(Finding::new("sandbox.guarded-file", Action::Deny, found.to_string_lossy()).because(reason));
+            match watched.restore(&keep) {
+                Ok(None) => {}
+                Ok(Some(found)) => {
+                    let reason = "It would take effect outside the sandbox, so it was taken away.";
+                    let back = "If it came from a branch, `git restore` it outside.";
+                    self.overseer.tell(&format!(
+                        "{} appeared. {reason} It is kept in {}. {back}",
+                        found.display(),
+                        keep.display()
+                    ));
+                    self.overseer.record(
+                        Finding::new("sandbox.guarded-file", Action::Deny, found.to_string_lossy()).because(reason),
+                    );
+                }
+                Err(error) => {
+                    let why = format!(
+                        "Look at {}: it may have appeared, and cannot be taken away ({error}).",
+                        watched.path.display()
+                    );
+                    ending = Some(Ending::Cut { status: KILLED, why });
+                }
+            }
         }
-        Ok(())
+        ending
     }
 
-    fn explain(&self, errors: Option<String>) {
-        let hints = explain::refusals(&self.plan, errors.as_deref().unwrap_or_default());
+    fn explain(&self, errors: Option<String>, has_failed: bool) {
+        let hints = explain::refusals(&self.plan, errors.as_deref().unwrap_or_default(), has_failed);
         hints.iter().for_each(|hint| self.overseer.tell(hint));
-        if hints.is_empty() && errors.is_none() {
+        if has_failed && hints.is_empty() && errors.is_none() {
             self.overseer.tell("If the sandbox is why this failed, `callgate run --explain` says what it refused.");
         }
     }

@@ -9,15 +9,19 @@ use std::process::Command;
 
 use nix::sys::signal::SigSet;
 
-/// Takes the descriptor that the parent passed, and closes all others but the standard three: the user's shell may have
+/// Takes the descriptor that the parent passed, and closes all others but pipes and the standard three: a shell may have
 /// left one open on anything. Call it first thing, and once.
 pub fn only_descriptor(passed: RawFd) -> io::Result<OwnedFd> {
     let open = std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     let open: Vec<RawFd> = open.filter(|descriptor| *descriptor > 2).collect();
+    let is_pipe = |descriptor| {
+        std::fs::read_link(format!("/proc/self/fd/{descriptor}"))
+            .is_ok_and(|link| link.to_string_lossy().starts_with("pipe:"))
+    };
     if !open.contains(&passed) {
         return Err(io::ErrorKind::NotFound.into());
     }
-    for descriptor in open.into_iter().filter(|descriptor| *descriptor != passed) {
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor != passed && !is_pipe(*descriptor)) {
         // SAFETY: nothing in this process owns it yet.
         unsafe { libc::close(descriptor) };
     }

@@ -54,6 +54,12 @@ pub struct Record<'a> {
     /// The bytes of text in a prompt, result or reply. The text itself is never logged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<usize>,
+    /// The tokens that the model used for a reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    /// What it thought, masked, if the policy asks for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
     /// For a prompt, keyed hashes of a sample of its words, from which `callgate learn` knows the usual ones.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sketch: Vec<u16>,

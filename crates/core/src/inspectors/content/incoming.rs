@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use callgate_scan::{Channel, Injection, Intent, Span, injection, leaking_links, mask};
 use serde_json::Value;
 
-use super::labels::Labels;
+use super::labels::{LINK_REMOVED, Labels};
 use crate::marks::{Mark, secret_key};
 use crate::policy::{Handling, Source, Thresholds};
 use crate::{Action, Finding, Payload, Report, Subject, json};
@@ -115,7 +115,7 @@ impl Filter<'_> {
                     "a link in the reply",
                     "This link or image would carry data to a third party, so it is removed.",
                 );
-                "(link removed)".to_owned()
+                LINK_REMOVED.to_owned()
             }));
         }
     }
@@ -202,7 +202,9 @@ impl Filter<'_> {
 
 /// An image or a sound, which a mask or a cut would break.
 fn is_media(key: &str, text: &str) -> bool {
-    matches!(key, "data" | "base64" | "blob")
+    let encoded = text.strip_prefix("data:").and_then(|url| url.split_once(";base64,")).map(|(_, encoded)| encoded);
+    let text = encoded.unwrap_or(text);
+    (encoded.is_some() || matches!(key, "data" | "base64" | "blob"))
         && text.len() > 1024
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'='))
 }

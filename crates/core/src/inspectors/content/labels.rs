@@ -5,6 +5,9 @@ use callgate_scan::Span;
 
 use crate::Hasher;
 
+pub const LINK_REMOVED: &str = "(link removed)";
+
+#[derive(Clone)]
 pub struct Labels {
     hasher: Hasher,
 }

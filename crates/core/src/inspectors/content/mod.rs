@@ -3,14 +3,16 @@
 mod incoming;
 mod labels;
 mod outgoing;
+mod reply;
 
 use callgate_effects::ToolDefinition;
 use callgate_scan::{Channel, Intent, injection};
 
 pub use self::incoming::flag_injection;
 pub use self::outgoing::leaves_machine;
+pub use self::reply::ReplyFilter;
 use crate::policy::Source;
-use crate::{Action, Finding, InspectError, Inspector, Payload, Report, Subject, ToolName, json};
+use crate::{Action, Finding, InspectError, Inspector, Payload, Report, Subject, ToolName, Verdict, json};
 
 pub struct Content;
 
@@ -29,6 +31,16 @@ impl Inspector for Content {
         }
         Ok(())
     }
+}
+
+/// Filters a prompt or result as when it was judged. `flagged` says that another inspector took it for an injection.
+pub fn filter_again(subject: &Subject, flagged: bool) -> Verdict {
+    let mut report = Report::default();
+    subject.event.content().into_iter().for_each(|content| incoming::filter(subject, content, &mut report));
+    if flagged {
+        flag_injection(subject, 1.0, &mut report);
+    }
+    report.finish().0
 }
 
 fn vet(
