@@ -1,13 +1,18 @@
 """Runs programs with an empty environment, a scratch home and a network namespace that has only loopback."""
 
+import importlib
+import json
 import os
 import shutil
 import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 from machine import Machine
 from postgres import Postgres
+from provider import Provider
 from serving import Server
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -82,3 +87,43 @@ def machine(request):
     machine = Machine(CALLGATE, request.param)
     yield machine
     machine.close()
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+        provider.shutdown()
+
+
+@pytest.fixture
+def proxy_url(home, serve, provider):
+    """Starts a server whose agents' token is `t`, and returns its address for the provider."""
+
+    def start():
+        models = {"upstreams": {"mock": {"url": provider.url}}, "approval_wait": "50ms"}
+        home.write(".config/callgate/policy.yaml", json.dumps({"models": models}))
+        return serve(CALLGATE_AGENT_TOKEN="t").url + "/mock"
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run(["maturin", "build", "--quiet", "--locked", "--out", folder], cwd=ROOT, check=True)
+    [wheel] = folder.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder / "unpacked")
+    sys.path.insert(0, str(folder / "unpacked"))
+    return wheel
+
+
+@pytest.fixture
+def callgate(wheel, home, monkeypatch):
+    """The Python package, with the scratch home."""
+    monkeypatch.setenv("HOME", str(home.path))
+    monkeypatch.chdir(home.project)
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    return importlib.import_module("callgate")

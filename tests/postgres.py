@@ -31,7 +31,7 @@ class Postgres:
         self.run(self.programs / "initdb", "--no-sync", "--auth=trust", "--username=gate", "--encoding=UTF8", "data")
         subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "data/server.key"]
-        leaf = ["-addext", "basicConstraints=critical,CA:FALSE", "-out", self.certificate]
+        leaf = ["-addext", "basicConstraints=critical,CA:FALSE", "-out", str(self.certificate)]
         self.run("openssl", "req", "-x509", *key, *subject, *leaf)
         self.start()
         return self

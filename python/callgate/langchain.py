@@ -66,7 +66,11 @@ class _Call:
     """Takes the texts out of a tool's outcome, and puts them back as the gate has filtered them."""
 
     def __init__(self, request: ToolCallRequest) -> None:
-        self.name, self.arguments, self.id = request.tool_call["name"], request.tool_call["args"], request.tool_call["id"]
+        self.name, self.arguments, self.id = (
+            request.tool_call["name"],
+            request.tool_call["args"],
+            request.tool_call["id"],
+        )
 
     def texts(self, outcome: Outcome) -> Any:
         self.outcome = outcome

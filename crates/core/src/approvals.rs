@@ -181,7 +181,8 @@ impl Approvals {
         self.pending.retain(|pending| approval.created < pending.expires);
         self.grants.retain(|grant| grant.is_live(approval.created));
         let of_owner = |pending: &Approval| pending.owner == approval.owner;
-        let crowds: [(usize, &dyn Fn(&Approval) -> bool); 3] = [
+        type Crowd<'a> = (usize, &'a dyn Fn(&Approval) -> bool);
+        let crowds: [Crowd; 3] = [
             (PENDING_PER_SESSION, &|pending| of_owner(pending) && pending.session == approval.session),
             (PENDING_PER_OWNER, &|pending| of_owner(pending) && approval.owner.is_some()),
             (PENDING_LIMIT, &|_| true),

@@ -44,7 +44,10 @@ impl Inspector for Function {
                 true => vec![found],
                 false => found.try_iter()?.collect::<PyResult<_>>()?,
             };
-            found.iter().try_for_each(|finding| Ok(report.add(finding.cast::<Finding>()?.get().0.clone())))
+            for finding in &found {
+                report.add(finding.cast::<Finding>()?.get().0.clone());
+            }
+            Ok(())
         })?)
     }
 }

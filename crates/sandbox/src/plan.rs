@@ -57,9 +57,7 @@ impl Plan {
     pub fn new(policy: &Policy, places: Places, command: Vec<OsString>, explains: bool) -> Result<Self, SandboxError> {
         let program = command.first().map(Path::new).and_then(Path::file_name).unwrap_or_default();
         let agent = tables::AGENTS.iter().find(|agent| program == agent.program);
-        let listed = |pick: fn(&Sandbox) -> &[String]| {
-            policy.sandboxes().flat_map(move |sandbox| pick(sandbox)).map(String::as_str)
-        };
+        let listed = |pick: fn(&Sandbox) -> &[String]| policy.sandboxes().flat_map(pick).map(String::as_str);
         let variables =
             Vec::from_iter(listed(|sandbox| &sandbox.env).chain(agent.iter().flat_map(|agent| each(agent.variables))));
         let stated = Vec::from_iter(policy.trusted().filter_map(|layer| layer.file.domains.as_deref()));

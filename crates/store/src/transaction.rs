@@ -22,7 +22,7 @@ enum Access<'s> {
     Files(files::Lock<'s>),
     Memory(&'s Memory, MutexGuard<'s, ()>),
     #[cfg(feature = "postgres")]
-    Postgres(crate::postgres::Transaction<'s>),
+    Postgres(Box<crate::postgres::Transaction<'s>>),
 }
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Store {
             Backend::Files(files) => Access::Files(files.lock()?),
             Backend::Memory(memory) => Access::Memory(memory, locked(&memory.writer)),
             #[cfg(feature = "postgres")]
-            Backend::Postgres(database) => Access::Postgres(database.begin()),
+            Backend::Postgres(database) => Access::Postgres(database.begin().into()),
         };
         Ok(Transaction { access, changes: Changes::default() })
     }

@@ -73,7 +73,9 @@ impl Prepared {
         let mut events = vec![(String::new(), Event { payload: Payload::Tools { tools }, ..base.clone() })];
         events.extend(conversation.entries.iter().filter_map(|entry| match entry {
             Entry::Prompt { pointer, text } => {
-                Some((pointer.clone(), Event { payload: Payload::Prompt { text: (*text).into() }, ..base.clone() }))
+                // Where the provider keeps the history, a prompt is new even if its words are not.
+                let id = conversation.continues.and_then(|_| random_id().ok());
+                Some((pointer.clone(), Event { payload: Payload::Prompt { text: (*text).into() }, id, ..base.clone() }))
             }
             Entry::Result { pointer, id, is_error } => {
                 let payload =
