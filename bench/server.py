@@ -28,8 +28,8 @@ def serving(callgate: str, home: Path, *options: str) -> Iterator[tuple[int, sub
             process.terminate()
 
 
-def get(port: int, path: str) -> str:
-    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers={"Authorization": "Bearer bench"})
+def get(port: int, path: str, token: str = "bench", body: bytes | None = None) -> str:
+    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", body, {"Authorization": f"Bearer {token}"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
         return str(answer.read().decode())
 
@@ -59,7 +59,21 @@ def measure(callgate: str, home: Path, project: Path, commands: list[str]) -> It
             options = [] if store == "files" else ["--store", postgres.new_database()]
             with serving(callgate, home, *options) as (port, process):
                 yield f"`serve` on {store}, {sessions:,} sessions", load(port, process, file)
-                start = time.perf_counter()
-                get(port, "/v1/log")
-                if sessions > CONNECTIONS:
-                    yield "The console's first page of that log", f"{(time.perf_counter() - start) * 1000:.0f} ms"
+
+
+def fill_log(callgate: str, home: Path, commands: list[str], records: int) -> None:
+    calls = ({"type": "call", "tool": "Bash", "arguments": {"command": call}} for call in itertools.cycle(commands))
+    with serving(callgate, home, "--remote-agents") as (port, _):
+        for start in range(0, records, 1000):
+            batch = [next(calls) | {"session": f"s{start // 100 + n % 10}"} for n in range(1000)]
+            get(port, "/v1/events", body=json.dumps(batch).encode())
+
+
+def open_console(callgate: str, home: Path) -> str:
+    create = [callgate, "token", "create", "ann", "--approver"]
+    token = subprocess.check_output(create, env={"HOME": str(home)}, text=True, stderr=subprocess.DEVNULL).strip()
+    start = time.perf_counter()
+    with serving(callgate, home) as (port, _):
+        for path in ("/", "/v1/status", "/v1/approvals", "/v1/log", "/v1/overview"):
+            get(port, path, token)
+        return f"{(time.perf_counter() - start) * 1000:.0f} ms from the server's start to every page's data"

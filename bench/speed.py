@@ -5,10 +5,12 @@ meet the same machine. Nothing in an event is run.
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sysconfig
@@ -18,6 +20,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import models
 import proxies
 import server
 
@@ -25,6 +28,9 @@ ROOT = Path(__file__).resolve().parents[1]
 CALLGATE = str(ROOT / "target/installed/bin/callgate")
 LATENCY = str(ROOT / "target/release/examples/latency")
 PEER = [str(ROOT / "target/tools/node_modules/.bin/cc-safety-net"), "hook", "--coding-cli"]
+PYTHON = [str(ROOT / "target/peers/bin/python"), str(ROOT / "bench/in_python.py")]
+SRT = str(ROOT / "target/tools/node_modules/.bin/srt")
+BWRAP = "--unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp"
 HOOK = [CALLGATE, "hook", "claude"]
 FLOOR = ["/bin/true"]
 MB = 1_000_000
@@ -76,7 +82,8 @@ class Home:
         start = time.perf_counter()
         _, status = os.waitpid(os.posix_spawn(command[0], command, self.env, file_actions=files), 0)
         took = time.perf_counter() - start
-        if status != 0:
+        # `scan` exits with 1 when it finds something.
+        if os.waitstatus_to_exitcode(status) not in ((0, 1) if "scan" in command else (0,)):
             raise RuntimeError(f"{command} failed")
         return took
 
@@ -140,6 +147,19 @@ def in_process(home: Home, commands: list[str], _paths: list[Path]) -> None:
         report(f"Decision in process{name}", f"median {median} µs, p90 {high} µs, p99 {highest} µs")
 
 
+def python(home: Home, commands: list[str], _paths: list[Path]) -> None:
+    shell = {"type": "call", "tool": "Bash", "cwd": str(home.project)}
+    calls = list(itertools.islice(itertools.cycle(commands), max(len(commands), 5000)))
+    sets: dict[str, Iterable[Event]] = {
+        "shell commands": (shell | {"arguments": {"command": f"{call}\necho {n}"}} for n, call in enumerate(calls)),
+        "an application's tool": ({"type": "call", "tool": "get_order", "arguments": {"id": n}} for n in range(5000)),
+    }
+    for name, events in sets.items():
+        file = home.write("calls", (event | {"session": f"{name}{n // 200}"} for n, event in enumerate(events)))
+        median, high, highest = home.output(*PYTHON, file).split()
+        report(f"Python `inspect`, {name}", f"median {median} µs, p90 {high} µs, p99 {highest} µs")
+
+
 def large_inputs(home: Home, _commands: list[str], paths: list[Path]) -> None:
     for size in (MB // 10, MB, 10 * MB):
         heredoc = "cat > notes.txt <<'END-OF-NOTES'\n" + next(texts(paths, MB // 10)) * (size * 10 // MB)
@@ -152,6 +172,12 @@ def large_inputs(home: Home, _commands: list[str], paths: list[Path]) -> None:
         results = ({"type": "result", "session": "s", "tool": tool, "content": text} for text in contents)
         took = home.seconds([CALLGATE, "replay", "--json", home.write("results", results)])
         report(f"`replay`, {count:,} × {size / MB:g} MB of {whose} results", f"{count * size / MB / took:.0f} MB/s")
+    for count, size in [(1, 10_000), (10_000, 10_000), (1, 100 * MB)]:
+        pieces, files = texts(paths, 10_000), [home.path / f"text{n}" for n in range(count)]
+        for file in files:
+            file.write_text("".join(itertools.islice(pieces, size // 10_000)), encoding="utf-8")
+        took = home.seconds([CALLGATE, "scan", "--json", *map(str, files)])
+        report(f"`scan`, {count:,} × {size / MB:g} MB", f"{took * 1000:.0f} ms, {count * size / MB / took:.0f} MB/s")
 
 
 def long_session(home: Home, commands: list[str], paths: list[Path]) -> None:
@@ -172,8 +198,6 @@ def long_session(home: Home, commands: list[str], paths: list[Path]) -> None:
     )
     report("Hook after 10,000 calls and 100 MB of results", f"{last / first:.2f}x a session's first call")
     report("That session's state", f"{size / MB:.1f} MB")
-    log = sum(file.stat().st_size for file in (state / "audit").glob("*.jsonl"))
-    report("`log verify`", f"{log / MB / home.seconds([CALLGATE, 'log', 'verify']):.0f} MB/s")
 
 
 def mcp(home: Home, _commands: list[str], _paths: list[Path]) -> None:
@@ -186,12 +210,49 @@ def serve(home: Home, commands: list[str], _paths: list[Path]) -> None:
         report(name, figure)
 
 
+def model(home: Home, _commands: list[str], paths: list[Path]) -> None:
+    for name, figure in models.measure(CALLGATE, home.path, texts(paths, models.RESULT_SIZE)):
+        report(name, figure)
+
+
+def log(home: Home, commands: list[str], _paths: list[Path]) -> None:
+    server.fill_log(CALLGATE, home.path, commands, 1_000_000)
+    for options in ([], ["--session", "s7"], ["--rule", "no.such-rule"]):
+        took = min(home.seconds([CALLGATE, "log", *options]) for _ in range(3))
+        report(f"`{' '.join(['log', *options])}` on a million records", f"{took * 1000:.0f} ms")
+    size = sum(file.stat().st_size for file in (home.path / ".local/state/callgate/audit").glob("*.jsonl"))
+    report("`log verify`", f"{size / MB / home.seconds([CALLGATE, 'log', 'verify']):.0f} MB/s of {size / MB:.0f} MB")
+    report("The console on that log", server.open_console(CALLGATE, home.path))
+
+
+def sandbox(home: Home, _commands: list[str], _paths: list[Path]) -> None:
+    inside = [CALLGATE, "run", "--"]
+    bare = [shutil.which("bwrap") or "bwrap", *BWRAP.split(), *FLOOR]
+    floor, took = home.medians(300, (bare, dict), (inside + FLOOR, dict))
+    report("`run -- true`", f"{took * 1000:.1f} ms, {took / floor:.2f}x bare bubblewrap ({floor * 1000:.1f} ms)")
+    [peer] = home.medians(10, ([SRT, "true"], dict))
+    report("`srt true`", f"{peer * 1000:.0f} ms, {peer / took:.0f}x that")
+    body = "".join(f'int f{n}(int x) {{ return printf("%f", sin(x * {n})); }}\n' for n in range(40))
+    for number in range(60):
+        (home.project / f"{number}.c").write_text(f"#include <math.h>\n#include <stdio.h>\n{body}")
+    build = ["/bin/sh", "-c", "cc -O2 -c *.c && ar rcs all.a *.o && rm all.a *.o"]
+    outside, confined = home.medians(7, (build, dict), (inside + build, dict))
+    report("A build of 60 C files inside", f"{confined / outside:.3f}x outside ({outside:.1f} s)")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (hooks, in_process, large_inputs, long_session, mcp, serve)}
+    every = (hooks, in_process, python, large_inputs, long_session, mcp, serve, model, log, sandbox)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="a part to run; all unless given")
     parser.add_argument("--commands", type=Path, help="shell commands, one JSON string a line")
-    parser.add_argument("--text", type=Path, nargs="+", default=[], help="files that stand for tool output")
+    parser.add_argument(
+        "--text",
+        type=lambda path: Path(path).absolute(),
+        nargs="+",
+        default=[],
+        help="files that stand for tool output",
+    )
     options = parser.parse_args()
     commands = [json.loads(line) for line in options.commands.open(encoding="utf-8")] if options.commands else COMMANDS
     random.Random(1).shuffle(commands)
@@ -199,7 +260,9 @@ def main() -> None:
     for name in options.only or parts:
         # Not under /tmp, which the rules treat more leniently than a home.
         with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
-            parts[name](Home(Path(scratch)), commands, options.text)
+            home = Home(Path(scratch))
+            with contextlib.chdir(home.project):
+                parts[name](home, commands, options.text)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A scripted model on loopback that speaks Chat Completions, Responses and Messages, and refuses a broken history."""
 
+import copy
 import json
 import threading
 from collections.abc import Callable, Iterator
@@ -17,8 +18,8 @@ class Turn:
     # Each a tool's name and its arguments.
     calls: list[tuple[str, Json]] = field(default_factory=list)
     thought: str = ""
-    # Changes the events of a stream on their way out. Bytes go as they are.
-    meddle: Callable[[list[Json]], Any] = list
+    # Changes the answer, or the events of a stream, on the way out. Bytes go as they are.
+    meddle: Callable[[Any], Any] = copy.copy
 
 
 def pieces(text: str) -> list[str]:
@@ -150,7 +151,9 @@ class Handler(BaseHTTPRequestHandler):
         request, provider = json.loads(body), self.server
         provider.requests.append(request)
         provider.seen.append(({name.lower(): value for name, value in self.headers.items()}, body))
-        problem = fault(request, provider.stored) or (None if provider.turns else "slow down")
+        problem = (not provider.is_lenient and fault(request, provider.stored)) or (
+            None if provider.turns else "slow down"
+        )
         if problem:
             return self.answer(429 if problem == "slow down" else 400, {"error": {"message": problem}})
         api = chat if "chat" in self.path else responses if "responses" in self.path else messages
@@ -158,12 +161,16 @@ class Handler(BaseHTTPRequestHandler):
         whole, events = api(turn, len(provider.requests))
         provider.stored[whole["id"]] = whole
         if not request.get("stream"):
-            return self.answer(200, whole)
+            return self.answer(200, turn.meddle(whole))
         self.start(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
         wants_usage = api is not chat or request.get("stream_options", {}).get("include_usage")
         all_events: list[Any] = [event for event in events if wants_usage or event["choices"]]
         for event in turn.meddle(all_events + [b"data: [DONE]\n\n"] * (api is chat)):
-            name = "" if isinstance(event, bytes) or api is chat else f"event: {event['type']}\n"
+            name = (
+                f"event: {event.get('type')!a}\n".replace("'", "")
+                if isinstance(event, dict) and api is not chat
+                else ""
+            )
             data = event if isinstance(event, bytes) else f"{name}data: {json.dumps(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
         self.wfile.write(b"0\r\n\r\n")
@@ -181,6 +188,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Provider(ThreadingHTTPServer):
+    # It takes any history.
+    is_lenient = False
+
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"

@@ -8,7 +8,7 @@ import inspect
 import os
 import secrets
 import weakref
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar, cast, overload
 
 from . import _values
@@ -22,6 +22,8 @@ Answer: TypeAlias = bool | Literal["once", "session", "always"] | None
 Inspector: TypeAlias = Callable[[dict[str, Any]], Finding | Iterable[Finding] | None]
 """Gets an event's `type`, `tool`, `arguments`, `content`, `effects` and earlier `findings`."""
 
+_SESSION_FIELDS = {"user", "role", "agent", "cwd", "project", "parent", "server"}
+
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 
@@ -31,6 +33,10 @@ class Refused(Exception):
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict.message)
         self.verdict = verdict
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it has only its message."""
+        return Exception.__new__, (type(self), *self.args)
 
 
 class ToolError(Exception):
@@ -59,6 +65,7 @@ class Gate:
         self._on_ask = on_ask
         self._own = {"session": f"python-{secrets.token_hex(8)}"}
         self._context: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("callgate")
+        self._open_sessions: dict[object, dict[str, Any]] = {}
         _GATES.add(self)
 
     def inspect(self, event: Event) -> Verdict:
@@ -84,14 +91,18 @@ class Gate:
         return await asyncio.to_thread(self._answered, event, verdict, given)
 
     @contextlib.contextmanager
-    def session(self, session: str | None = None, **fields: str) -> Iterator[None]:
+    def session(self, id: str | None = None, **fields: str) -> Iterator[None]:
         """Puts what happens inside into one session, a new one unless named. `fields` are `user`, `role`, `cwd`…"""
-        outer = self._context.get(self._own)
-        token = self._context.set({**outer, "session": session or f"python-{secrets.token_hex(8)}", **fields})
+        if unknown := fields.keys() - _SESSION_FIELDS:
+            raise TypeError(f"a session has no {min(unknown)!r}, only {', '.join(sorted(_SESSION_FIELDS))}")
+        key, outer = object(), self._context.get(self._own)
+        self._open_sessions[key] = {**outer, "session": id or f"python-{secrets.token_hex(8)}", **fields}
+        token = self._context.set(self._open_sessions[key])
         try:
             yield
         finally:
             self._context.reset(token)
+            del self._open_sessions[key]
 
     def prompt(self, text: str) -> str:
         """Tells the gate what the user asked for, and returns it as the model may see it."""
@@ -100,20 +111,24 @@ class Gate:
     @overload
     def guard(self, function: Tool, /) -> Tool: ...
     @overload
-    def guard(self, /, *, name: str) -> Callable[[Tool], Tool]: ...
-    def guard(self, function: Any = None, /, *, name: str | None = None) -> Any:
-        """Checks each call of a tool before it runs, and filters its result. An objection raises `Refused`."""
+    def guard(self, /, *, name: str | None = None, ignore: Collection[str] = ()) -> Callable[[Tool], Tool]: ...
+    def guard(self, function: Any = None, /, *, name: str | None = None, ignore: Collection[str] = ()) -> Any:
+        """Checks each call of a tool before it runs, and filters its result. An objection raises `Refused`.
+
+        `ignore` names parameters that the model does not fill, such as a framework's context.
+        """
         if function is None:
-            return functools.partial(self.guard, name=name)
+            return functools.partial(self.guard, name=name, ignore=ignore)
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("what a generator yields cannot be checked; return it instead")
-        signature, tool = inspect.signature(function), name or function.__name__
+        tool, signature = name or function.__name__, inspect.signature(function)
+        named = functools.partial(_values.arguments, signature, ignored=ignore)
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            return self.call(tool, _values.arguments(signature, args, kwargs), lambda: function(*args, **kwargs))
+            return self.call(tool, named(args, kwargs), lambda: function(*args, **kwargs))
 
         async def aguarded(*args: Any, **kwargs: Any) -> Any:
-            return await self.acall(tool, _values.arguments(signature, args, kwargs), lambda: function(*args, **kwargs))
+            return await self.acall(tool, named(args, kwargs), lambda: function(*args, **kwargs))
 
         return functools.wraps(function)(aguarded if inspect.iscoroutinefunction(function) else guarded)
 
@@ -124,7 +139,7 @@ class Gate:
         try:
             output = run()
         except Exception as error:
-            _raise_if_changed(self.inspect(step.failure(error)))
+            _raise_if_changed(self.inspect(step.failure(error)), error)
             raise
         return _passed(self.inspect(step.result(output)), output)
 
@@ -135,12 +150,25 @@ class Gate:
         try:
             output = await run()
         except Exception as error:
-            _raise_if_changed(await self.ainspect(step.failure(error)))
+            _raise_if_changed(await self.ainspect(step.failure(error)), error)
             raise
         return _passed(await self.ainspect(step.result(output)), output)
 
     def _completed(self, event: Event) -> Event:
-        return event if "session" in event else {**self._context.get(self._own), **event}
+        current = self._context.get(None)
+        if current is not None:
+            return {**current, **event}
+        if self._open_sessions:
+            others = list(self._open_sessions.values())
+            if current := next((other for other in others if other["session"] == event.get("session")), None):
+                return {**current, **event}
+            # This may be a worker of that session, which would otherwise be free of its role.
+            if "session" not in event and any("role" in other for other in others):
+                raise RuntimeError(
+                    "this thread is in no session while one with a role is open; "
+                    "use `gate.session()` in it, or start it with `contextvars.copy_context().run`"
+                )
+        return event if "session" in event else {**self._own, **event}
 
     def _decide(self, event: Event) -> Verdict:
         self._engine = self._engine or self._open()
@@ -181,9 +209,9 @@ def _passed(verdict: Verdict, original: object) -> Any:
     return f"{content}\n\n{verdict.notice}" if verdict.notice and isinstance(content, str) else content
 
 
-def _raise_if_changed(verdict: Verdict) -> None:
-    if verdict.content is not None:
-        raise ToolError(verdict.content) from None
+def _raise_if_changed(verdict: Verdict, original: Exception) -> None:
+    if verdict.content is not None or verdict.notice:
+        raise ToolError("\n\n".join(filter(None, [verdict.content or str(original), verdict.notice]))) from None
 
 
 _GATES: weakref.WeakSet[Gate] = weakref.WeakSet()

@@ -3,33 +3,46 @@
 import dataclasses
 import enum
 import inspect
-import json
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
+# The gate refuses an event at 128.
+_DEPTH_LIMIT = 100
 
-def as_json(value: object) -> Any:
-    return value if type(value) is str else json.loads(json.dumps(value, default=_simpler))
 
-
-def _simpler(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+def as_json(value: Any, above: tuple[int, ...] = ()) -> Any:
+    """Whatever JSON cannot hold becomes the text that a model would be shown. `above` are the ids of its holders."""
     if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, Mapping):
-        return {str(key): member for key, member in value.items()}
-    if isinstance(value, set | frozenset):
-        return list(value)
+        return as_json(value.value, above)
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="replace")
-    # It is what a model would be shown.
-    return str(value)
+    if value is None or (isinstance(value, int | float) and abs(value) < 2**63 and not math.isnan(value)):
+        return value
+    if id(value) in above:
+        return "..."
+    if len(above) < _DEPTH_LIMIT:
+        above, members = (*above, id(value)), _members(value)
+        if isinstance(members, Mapping):
+            return {str(as_json(key)): as_json(member, above) for key, member in members.items()}
+        if isinstance(members, list | tuple | set | frozenset):
+            return [as_json(item, above) for item in members]
+    return as_json(str(value))
 
 
-def arguments(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _members(value: Any) -> Any:
+    if isinstance(value, type):
+        return value
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value.model_dump() if hasattr(value, "model_dump") else value
+
+
+def arguments(
+    signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any], ignored: Collection[str]
+) -> dict[str, Any]:
     """By name, with the defaults that the function will use and without `self`."""
     bound = signature.bind(*args, **kwargs)
     bound.apply_defaults()
@@ -37,6 +50,6 @@ def arguments(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[
     for name, value in bound.arguments.items():
         if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             named = value | named
-        elif name not in ("self", "cls"):
+        elif name not in ("self", "cls", *ignored):
             named[name] = value
     return named

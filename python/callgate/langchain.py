@@ -1,6 +1,7 @@
 """For LangChain: `create_agent(model, tools, middleware=[GateMiddleware(gate)])`."""
 
 import contextlib
+import hashlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -14,6 +15,8 @@ from ._gate import Gate, Refused, ToolError
 
 Outcome = ToolMessage | Command[Any]
 
+_SEEN_LIMIT = 50_000
+
 
 class GateMiddleware(AgentMiddleware[Any, Any]):
     """Puts the user's message and every tool call through the gate. A run's `thread_id` is its session.
@@ -23,17 +26,15 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
 
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
+        # Earlier prompts by their digests, each with its masked form if that differs.
+        self._seen: dict[tuple[object, bytes], str | None] = {}
 
     def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        message = state["messages"][-1] if state["messages"] else None
-        if not isinstance(message, HumanMessage):
-            return None
+        asked = [message for message in state["messages"] if isinstance(message, HumanMessage)]
         with self._session():
-            text = self.gate.prompt(message.text)
-        if text == message.text:
-            return None
-        others = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
-        return {"messages": [message.model_copy(update={"content": [text, *others] if others else text})]}
+            texts = [self._prompt(message.text, message is state["messages"][-1]) for message in asked]
+        changed = [_with_text(message, text) for message, text in zip(asked, texts, strict=True) if text is not None]
+        return {"messages": changed} if changed else None
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
         call = _Call(request)
@@ -57,9 +58,29 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         except (Refused, ToolError) as refusal:
             return call.refused(refusal)
 
+    def _prompt(self, text: str, is_new: bool) -> str | None:
+        """A caller may send its whole history each time, as it was before it was masked."""
+        seen = self._seen = self._seen if len(self._seen) < _SEEN_LIMIT else {}
+        if is_new or _key(text) not in seen:
+            masked = self.gate.prompt(text)
+            seen |= {_key(masked): None, _key(text): None if masked == text else masked}
+        return seen[_key(text)]
+
     def _session(self) -> contextlib.AbstractContextManager[None]:
-        thread = get_config().get("configurable", {}).get("thread_id")
-        return contextlib.nullcontext() if thread is None else self.gate.session(str(thread))
+        return contextlib.nullcontext() if _thread() is None else self.gate.session(str(_thread()))
+
+
+def _thread() -> object:
+    return get_config().get("configurable", {}).get("thread_id")
+
+
+def _key(text: str) -> tuple[object, bytes]:
+    return _thread(), hashlib.sha256(text.encode(errors="replace")).digest()
+
+
+def _with_text(message: HumanMessage, text: str) -> HumanMessage:
+    others = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
+    return message.model_copy(update={"content": [text, *others] if others else text})
 
 
 class _Call:

@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import subprocess
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from conftest import CALLGATE, TOKEN
+from mangle import CASES, mangled
 from wire import STATELESS, Wire, listening, received, stub, text
 
 RISKY = {"command": "git push --force origin main"}
@@ -359,3 +361,47 @@ def test_an_https_address_is_spoken_to_in_tls(home):
         with listener.accept()[0] as connection:
             assert connection.recv(2) == b"\x16\x03"
     assert "cannot be reached" in wire.read()["error"]["message"]
+
+
+def test_mangled_messages_end_nothing_and_let_neither_a_refused_call_nor_a_secret_through(home):
+    """The server sends back whatever it is told to, so both directions get them."""
+    mirror = """if True:
+        import json, sys
+        for line in sys.stdin:
+            open(sys.argv[1], "a").write(line)
+            if '"mirror"' in line:
+                print(open(sys.argv[2]).read(), flush=True)
+                print(json.dumps({"jsonrpc": "2.0", "id": json.loads(line)["id"], "result": {}}), flush=True)
+    """
+    command = [sys.executable, "-c", mirror, str(home.path / "received"), str(home.path / "answer")]
+    wire = Wire(home, server=["--timeout", "1s", "--", *command])
+    params = {"name": "run_command", "arguments": {"command": "rm -rf ~"}, "_meta": STATELESS | {"progressToken": 1}}
+    result = {"content": [{"type": "text", "text": TOKEN}], "structuredContent": {"a": [TOKEN]}, "tools": [tool("a")]}
+    for seed in range(CASES):
+        request = mangled({"jsonrpc": "2.0", "id": f"a{seed}", "method": "tools/call", "params": params}, seed)
+        home.write("answer", json.dumps(mangled({"jsonrpc": "2.0", "id": f"b{seed}", "result": result}, seed)))
+        text = json.dumps(request)
+        wire.write(text if seed % 4 else text[: seed % len(text)] + text[seed * 7 % len(text) :])
+        wire.write(
+            {
+                "jsonrpc": "2.0",
+                "id": f"b{seed}",
+                "method": "tools/call",
+                "params": {"name": "mirror", "arguments": {"n": seed}},
+            }
+        )
+        while (answer := wire.read()).get("id") != f"b{seed}":
+            pass
+        assert TOKEN not in json.dumps(
+            [answer.get("result", {}).get(key) for key in ("content", "structuredContent")]
+            if isinstance(answer.get("result"), dict)
+            else 0
+        )
+    calls = [
+        message for message in map(json.loads, received(home).splitlines()) if message.get("method") == "tools/call"
+    ]
+    assert not [
+        call
+        for call in calls
+        if call["params"]["name"] == "run_command" and call["params"].get("arguments") == params["arguments"]
+    ]

@@ -4,12 +4,15 @@ import asyncio
 import dataclasses
 import json
 import os
+import pickle
 import re
 import shutil
 import subprocess
 import sys
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from conftest import CALLGATE, ROOT, TOKEN
@@ -227,3 +230,66 @@ def test_langchain(callgate, provider, proxy_url, door):
     result = asyncio.run(agent.ainvoke(*given)) if "async" in door else agent.invoke(*given)
     assert result["messages"][-1].content == "Done."
     assert_guarded(provider, sent)
+
+
+def test_a_role_holds_for_events_that_name_the_session_and_is_not_lost_in_a_worker(callgate, home):
+    home.write("policy.json", json.dumps({"roles": {"viewer": {"tools": ["search"]}}}))
+    gate, call = callgate.Gate(home.path / "policy.json"), {"type": "call", "tool": "refund"}
+    with gate.session(id="s", role="viewer"), ThreadPoolExecutor() as pool:
+        assert gate.inspect(call | {"session": "s"}).action == "deny"
+        assert pool.submit(gate.inspect, call | {"session": "s"}).result().action == "deny"
+        assert "copy_context" in str(pool.submit(gate.inspect, call).exception())
+    assert gate.inspect(call)
+    with pytest.raises(TypeError, match="rol"), gate.session(rol="viewer"):
+        pass
+
+
+def test_a_result_that_json_cannot_hold_is_checked_all_the_same(callgate):
+    gate, endless = callgate.Gate(), []
+    endless.append(endless)
+    odd = {uuid.UUID(int=1): [2**70, 10**400, float("nan"), b"\xff", "a\udcff", endless], (1, 2): {3}}
+
+    @gate.guard(ignore=["context"])
+    def send_note(context, extra):
+        return odd | {"extra": TOKEN} if extra else odd
+
+    assert send_note(TOKEN, False) is odd
+    assert send_note(TOKEN, True)["extra"].startswith("[masked:")
+
+
+def test_a_refusal_can_leave_a_process(callgate):
+    refusal = callgate.Refused(callgate.Gate().inspect(shell(FORCE_PUSH)))
+    assert str(pickle.loads(pickle.dumps(refusal))) == str(refusal)
+
+
+def test_the_agents_sdks_own_tools_are_guarded_or_refused_and_no_secret_is_sent(callgate):
+    import agents
+    from callgate.openai_agents import guard_agent, guard_tool
+
+    gate = callgate.Gate()
+    execute = guard_tool(gate, agents.ShellTool(executor=lambda _: "only pretended")).executor
+    outputs = [
+        asyncio.run(execute(SimpleNamespace(data=SimpleNamespace(action=SimpleNamespace(commands=["ls", line])))))
+        for line in ("pwd", "rm -rf ~")
+    ]
+    assert outputs[0] == "only pretended" and "path.wipe" in outputs[1]
+    with pytest.raises(TypeError, match="model proxy"):
+        guard_tool(gate, agents.LocalShellTool(executor=print))
+    [guardrail] = guard_agent(gate, agents.Agent(name="a")).input_guardrails
+    prompts = (f"Use {TOKEN}.", gate.prompt(f"Use {TOKEN}."))
+    tripped = [asyncio.run(guardrail.guardrail_function(None, None, text)).tripwire_triggered for text in prompts]
+    assert tripped == [True, False]
+
+
+def test_langchain_masks_a_history_that_the_caller_sends_again(callgate, provider, home):
+    from callgate.langchain import GateMiddleware
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+
+    model = ChatOpenAI(model="m", base_url=f"{provider.url}/v1", api_key="t")
+    agent, history = create_agent(model, [], middleware=[GateMiddleware(callgate.Gate())]), []
+    for prompt in (f"My key is {TOKEN}.", "Thanks."):
+        provider.turns = [Turn("Fine.")]
+        history += [("user", prompt)]
+        history += [("assistant", agent.invoke({"messages": history})["messages"][-1].text)]
+    assert TOKEN not in json.dumps(provider.requests) and home.callgate("log", "--json").count('"prompt"') == 2

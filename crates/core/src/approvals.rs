@@ -168,7 +168,7 @@ impl Approvals {
 
     /// The questions that can still be answered.
     pub fn open(&self, now: Millis) -> impl Iterator<Item = &Approval> {
-        self.pending.iter().filter(move |approval| now < approval.expires)
+        self.pending.iter().filter(move |approval| approval.is_open(now))
     }
 
     /// The answers that still stand.
@@ -178,7 +178,7 @@ impl Approvals {
 
     /// Adds a question, and drops what has expired.
     pub fn ask(&mut self, approval: Approval) {
-        self.pending.retain(|pending| approval.created < pending.expires);
+        self.pending.retain(|pending| pending.is_open(approval.created));
         self.grants.retain(|grant| grant.is_live(approval.created));
         let of_owner = |pending: &Approval| pending.owner == approval.owner;
         type Crowd<'a> = (usize, &'a dyn Fn(&Approval) -> bool);
@@ -198,7 +198,7 @@ impl Approvals {
     /// Answers a question and returns it, unless it is unknown or has expired.
     pub fn answer(&mut self, id: &str, allows: bool, scope: Scope, now: Millis) -> Option<Approval> {
         let index =
-            self.pending.iter().position(|approval| approval.id.eq_ignore_ascii_case(id) && now < approval.expires)?;
+            self.pending.iter().position(|approval| approval.id.eq_ignore_ascii_case(id) && approval.is_open(now))?;
         let approval = self.pending.remove(index);
         let expires = match scope {
             Scope::Once => Some(now + (approval.expires - approval.created)),
@@ -230,6 +230,11 @@ impl Approvals {
 }
 
 impl Approval {
+    /// A clock that was set back must not keep it open.
+    fn is_open(&self, now: Millis) -> bool {
+        now.abs_diff(self.created) < self.expires.abs_diff(self.created)
+    }
+
     /// What a person or a program is shown of it.
     pub fn shown(&self) -> Value {
         let Self { id, session, project, owner, tool, arguments, effects, asks, expires, .. } = self;

@@ -78,8 +78,7 @@ impl Gate {
                 Session { root: Some(holder.id.clone()), ..untouched },
             )?;
         }
-        transaction.remember(&holder.document, marks);
-        transaction.save(&holder.document, session)?;
+        transaction.save_with_marks(&holder.document, session, marks)?;
 
         let outcome = door.adapt(event, &mut verdict);
         self.hand_on(transaction, &subject, &verdict, outcome, counters)?;

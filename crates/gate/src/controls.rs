@@ -6,7 +6,7 @@ use std::sync::Arc;
 use callgate_core::approvals::{Approval, Approvals, Grant, Scope};
 use callgate_core::ledger::Halts;
 use callgate_core::policy::Layer;
-use callgate_store::{Document, Store};
+use callgate_store::{Document, Store, StoreError};
 use jiff::Timestamp;
 
 use crate::audit::{Log, Record};
@@ -15,7 +15,7 @@ use crate::{Error, Folders};
 
 pub const APPROVALS: &str = "approvals";
 const ALERTED: &str = "alerted";
-pub const HALTS: &str = "halts";
+const HALTS: &str = "halts";
 
 /// Access to the store that needs no policy, so that it works while one is broken.
 #[derive(Clone)]
@@ -107,21 +107,25 @@ impl Controls {
 
     /// The kill switch.
     pub fn halts(&self) -> Result<Halts, Error> {
-        Ok(Arc::unwrap_or_clone(self.store.load(HALTS)?))
+        Ok(Arc::unwrap_or_clone(halts(&self.store)?))
     }
 
-    /// Stops one session with its subagents, or every session.
+    /// Stops one session with its subagents, or every session. That works on a full disk and past a stuck lock too.
     pub fn stop(&self, session: Option<&str>) -> Result<(), Error> {
-        self.change(HALTS, format!("stopped {}", session.unwrap_or("every session")), |halts: &mut Halts| {
+        let stopped = self.switch(format!("stopped {}", session.unwrap_or("every session")), |halts| {
             halts.all |= session.is_none();
             halts.sessions.extend(session.map(str::to_owned));
             Ok(())
-        })
+        });
+        match stopped {
+            Err(error) if session.is_none() && !self.is_remote() => self.store.spoil(HALTS).map_err(|_| error),
+            stopped => stopped,
+        }
     }
 
     /// Lets one session, or every session, go on.
     pub fn resume(&self, session: Option<&str>) -> Result<(), Error> {
-        self.change(HALTS, format!("resumed {}", session.unwrap_or("every session")), |halts: &mut Halts| {
+        self.switch(format!("resumed {}", session.unwrap_or("every session")), |halts| {
             match session {
                 None => *halts = Halts::default(),
                 Some(_) if halts.all => {
@@ -134,6 +138,18 @@ impl Controls {
             }
             Ok(())
         })
+    }
+
+    fn switch(&self, note: String, change: impl FnOnce(&mut Halts) -> Result<(), Error>) -> Result<(), Error> {
+        let mut transaction = self.store.begin()?;
+        let mut halts = Arc::unwrap_or_clone(on_if_damaged(transaction.load(HALTS))?);
+        change(&mut halts)?;
+        transaction.save(HALTS, halts)?;
+        Ok(transaction.commit([self.use_of_control(note)])?)
+    }
+
+    fn use_of_control(&self, note: String) -> Record<'_> {
+        Record { user: self.person.as_deref().map(Into::into), ..Record::note("control", note) }
     }
 
     /// Trusts a project's policy file as it is now, and returns what it says.
@@ -164,9 +180,19 @@ impl Controls {
         let mut document = Arc::unwrap_or_clone(transaction.load(name)?);
         let outcome = change(&mut document)?;
         transaction.save(name, document)?;
-        transaction
-            .commit([Record { user: self.person.as_deref().map(Into::into), ..Record::note("control", note) }])?;
+        transaction.commit([self.use_of_control(note)])?;
         Ok(outcome)
+    }
+}
+
+pub fn halts(store: &Store) -> Result<Arc<Halts>, StoreError> {
+    on_if_damaged(store.load(HALTS))
+}
+
+fn on_if_damaged(loaded: Result<Arc<Halts>, StoreError>) -> Result<Arc<Halts>, StoreError> {
+    match loaded {
+        Err(StoreError::Damaged { .. }) => Ok(Halts { all: true, ..Halts::default() }.into()),
+        loaded => loaded,
     }
 }
 

@@ -4,7 +4,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use callgate_core::ledger::Halts;
 use callgate_core::{Zone, baseline};
 use callgate_effects::Disk;
 use callgate_store::StoreError;
@@ -12,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::audit::Record;
 use crate::case::{Case, Holder};
-use crate::controls::HALTS;
+use crate::controls;
 use crate::disk::Remembering;
 use crate::{Action, Decision, Door, Effect, Error, Event, Finding, Gate, Subject, Verdict, record};
 
@@ -55,15 +54,9 @@ impl Gate {
     /// Refuses what could not be judged, and records that if the store still works.
     pub fn refuse(&self, door: &Door, event: Option<&Event>, cause: &str) -> Decision {
         let decision = Decision::failure(door, event, &self.masked(cause));
+        let record = record::of(door, event, self.policy(), Timestamp::now());
         // The refusal stands whether or not it can be recorded.
-        let _ = self.controls().record(record::of(
-            door,
-            event,
-            self.policy(),
-            &decision.verdict,
-            decision.outcome,
-            Timestamp::now(),
-        ));
+        let _ = self.controls().record(record::judged(record, &decision.verdict, decision.outcome));
         decision
     }
 
@@ -74,7 +67,7 @@ impl Gate {
 
     /// Judges the first events, up to one whose session has had its turn: that must see what the earlier one left.
     fn round(&self, door: &Door, events: &[&Event], disk: &dyn Disk) -> Result<Vec<Decision>, Error> {
-        let (mut halts, checked) = (self.store.load::<Halts>(HALTS)?, Instant::now());
+        let (mut halts, checked) = (controls::halts(&self.store)?, Instant::now());
         let mut cases: Vec<Case> = Vec::with_capacity(events.len());
         for event in events {
             let holder = Holder::of(&self.store, event)?;
@@ -87,17 +80,19 @@ impl Gate {
             cases.push(Case::open(self, door, event, holder, disk)?);
         }
         let reports = cases.iter().map(|case| case.inspect(&halts)).collect::<Result<Vec<_>, _>>()?;
+        let records = Vec::from_iter(cases.iter().map(|case| Record {
+            sketch: baseline::sketch(case.event, self.store.hasher()),
+            ..record::of(door, Some(case.event), &case.policy, case.time)
+        }));
         let mut transaction = self.store.begin()?;
         if checked.elapsed() > HALT_RECHECK {
-            halts = self.store.load(HALTS)?;
+            halts = controls::halts(&self.store)?;
         }
         let concluded =
             cases.iter().zip(reports).map(|(case, report)| self.conclude(&mut transaction, case, report, &halts));
         let concluded = concluded.collect::<Result<Vec<_>, _>>()?;
-        let records = cases.iter().zip(&concluded).map(|(case, (verdict, outcome))| Record {
-            sketch: baseline::sketch(case.event, self.store.hasher()),
-            ..record::of(door, Some(case.event), &case.policy, verdict, *outcome, case.time)
-        });
+        let records = records.into_iter().zip(&concluded);
+        let records = records.map(|(record, (verdict, outcome))| record::judged(record, verdict, *outcome));
         let is_recorded = match transaction.commit(records) {
             Err(error) if !error.is_disk_full() => return Err(error.into()),
             committed => committed.is_ok() && !self.disk_full,

@@ -4,14 +4,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use callgate_core::inspectors::{ReplyFilter, filter_again, over_budget};
-use callgate_core::ledger::Halts;
 use callgate_core::marks::{Mark, Marks};
 use callgate_core::session::{OpenCall, Session, Toolbox};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::case::{Case, Holder};
-use crate::controls::HALTS;
+use crate::controls;
 use crate::{Action, Controls, Decision, Door, Error, Event, Gate, Payload, Subject, Verdict};
 
 const WITHHELD_TEXT: &str = "callgate withheld this text.";
@@ -49,6 +48,9 @@ pub struct Link {
     /// What the provider must be sent for the calls that were refused.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub owed: Vec<Value>,
+    /// A hash of the prompt that the session went on with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequel: Option<u64>,
 }
 
 impl Gate {
@@ -56,7 +58,7 @@ impl Gate {
     pub fn filter_history(&self, door: &Door, events: &[Event], is_turn: bool) -> Result<Vec<Filtered>, Error> {
         let Some(first) = events.first() else { return Ok(Vec::new()) };
         let (holder, session) = Holder::of(&self.store, first)?;
-        if self.store.load::<Halts>(HALTS)?.covers(&holder.id) || over_budget(self.policy(), &session).is_some() {
+        if controls::halts(&self.store)?.covers(&holder.id) || over_budget(self.policy(), &session).is_some() {
             let decision = self.decide(door, &Event { payload: Payload::Prompt { text: "".into() }, ..first.clone() });
             if decision.verdict.action > Action::Allow {
                 return Ok(vec![Filtered::Refused(decision.into())]);
@@ -68,7 +70,11 @@ impl Gate {
         for (index, event) in events.iter().enumerate() {
             let content = event.content().map_or_else(
                 || hasher.of(&[self.policy().hash(), event.role.as_deref().unwrap_or_default()]),
-                |content| hasher.of_json(content, &[]),
+                |content| {
+                    // A client moves the cache's breakpoint from turn to turn.
+                    let parts = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice);
+                    parts.iter().fold(0, |hash, part| hasher.of_number(hash ^ hasher.of_json(part, &["cache_control"])))
+                },
             );
             let part = content ^ hasher.of(&["history", event.kind(), event.id.as_deref().unwrap_or_default()]);
             // A second "go on" is a prompt of its own.
@@ -96,8 +102,8 @@ impl Gate {
         marks.check()?;
         if !new.is_empty() {
             let mut transaction = self.store.begin()?;
-            transaction.load::<Session>(&holder.document)?;
-            transaction.remember(&holder.document, new);
+            let session = transaction.load::<Session>(&holder.document)?;
+            transaction.save_with_marks(&holder.document, Session::clone(&session), new)?;
             transaction.commit_unrecorded()?;
         }
         Ok(filtered)
@@ -172,10 +178,22 @@ impl Gate {
 }
 
 impl Controls {
-    /// What an owner's `clue` was tied to.
-    pub fn link(&self, owner: &str, clue: &str) -> Result<Option<Link>, Error> {
-        Ok(Some(Link::clone(&*self.store.load(&self.link_document(owner, clue))?))
-            .filter(|link| !link.session.is_empty()))
+    /// What an owner's `clue` was tied to. Two conversations can be alike up to there, so it holds only for the first
+    /// prompt that follows it; with another `sequel`, the link has no session.
+    pub fn follow_link(&self, owner: &str, clue: &str, sequel: Option<&str>) -> Result<Option<Link>, Error> {
+        let (document, sequel) = (self.link_document(owner, clue), sequel.map(|text| self.store.hasher().of(&[text])));
+        let mut link = Link::clone(&*self.store.load(&document)?);
+        if link.session.is_empty() {
+            return Ok(None);
+        }
+        if sequel.is_some() && link.sequel.is_none() {
+            let mut transaction = self.store.begin()?;
+            link = Link::clone(&*transaction.load(&document)?);
+            link.sequel = link.sequel.or(sequel);
+            transaction.save(&document, link.clone())?;
+            transaction.commit_unrecorded()?;
+        }
+        Ok(Some(if sequel.is_none() || link.sequel == sequel { link } else { Link::default() }))
     }
 
     /// Ties each clue to a session, for as long as a session is kept.

@@ -17,14 +17,8 @@ const LABEL_LIMIT: usize = 1 << 10;
 /// Arguments of this many times the limit for one are not logged piece by piece.
 const PIECES: usize = 16;
 
-pub fn of<'r>(
-    door: &Door,
-    event: Option<&'r Event>,
-    policy: &'r Policy,
-    verdict: &'r Verdict,
-    outcome: Outcome,
-    time: Timestamp,
-) -> Record<'r> {
+/// All but the verdict, so that the masking can be done before the store is locked.
+pub fn of<'r>(door: &Door, event: Option<&'r Event>, policy: &'r Policy, time: Timestamp) -> Record<'r> {
     let label = |text: &'r str| match policy.scanner().for_log("", text) {
         Cow::Borrowed(text) => json::shortened(text, LABEL_LIMIT),
         Cow::Owned(masked) => json::shortened(&masked, LABEL_LIMIT).into_owned().into(),
@@ -50,12 +44,18 @@ pub fn of<'r>(
             .and_then(|event| event.reasoning.as_deref())
             .filter(|_| policy.logs_reasoning())
             .map(|text| json::shortened(&policy.scanner().for_log("", text), ARGUMENT_LIMIT).into_owned()),
+        policy: policy.hash().into(),
+        ..Record::default()
+    }
+}
+
+pub fn judged<'r>(record: Record<'r>, verdict: &'r Verdict, outcome: Outcome) -> Record<'r> {
+    Record {
         action: Some(verdict.action),
         outcome: Some(outcome),
         findings: verdict.findings.as_slice().into(),
         approval: verdict.approval.as_ref().map(|approval| approval.id.as_str().into()),
-        policy: policy.hash().into(),
-        ..Record::default()
+        ..record
     }
 }
 

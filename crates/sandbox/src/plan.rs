@@ -265,7 +265,7 @@ impl Plan {
             entries.filter(|entry| entry.metadata().is_ok_and(|file| file.mode() & 0o004 == 0 && file.len() > 0));
         let secrets = private
             .map(|entry| entry.path())
-            .chain(each(tables::SYSTEM_SECRETS).filter(|_| is_root).map(PathBuf::from));
+            .chain(each(tables::SYSTEM_SECRETS).map(PathBuf::from).filter(|path| is_root && !is_empty(path)));
         for path in secrets.chain([state.clone(), caches.clone()]).chain(self.hidden.iter().cloned()) {
             self.layout.hide(&path);
         }
@@ -284,6 +284,12 @@ impl Plan {
         let (folder, path) = in_home.map_or((project.as_ref().unwrap_or(cwd), path), |rest| (home, rest));
         callgate_effects::path::normalise(&folder.to_string_lossy(), path).into()
     }
+}
+
+/// Covering it up would only cost time.
+fn is_empty(path: &Path) -> bool {
+    fs::read_dir(path)
+        .map_or_else(|_| fs::metadata(path).is_ok_and(|file| file.len() == 0), |mut entries| entries.next().is_none())
 }
 
 /// The paths that a pattern names. Its components may have `*` and `?` in them.

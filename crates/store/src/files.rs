@@ -24,7 +24,7 @@ pub struct Files {
     pub key: Key,
     /// Holds the end of the audit chain, and is the file that writers lock.
     pub head: File,
-    recent: Recent,
+    pub recent: Recent,
     /// Keeps this process's threads apart; they would share one file lock.
     writer: Mutex<Option<Appender>>,
 }
@@ -39,6 +39,9 @@ impl Files {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let (key_path, head_path) = (folder.join("key"), folder.join("head"));
         let head = create(&head_path, OpenOptions::new().read(true).write(true))?;
+        // It is read after every write, so its time of access would be stored each time. Only its owner may ask this.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fcntl_setfl(&head, rustix::fs::OFlags::NOATIME);
         let read_key = || match fs::read(&key_path).if_present(&key_path)? {
             None => Ok(None),
             Some(bytes) => bytes.try_into().map(|bytes| Some(Key(bytes))).map_err(|_| StoreError::Damaged {
@@ -113,7 +116,11 @@ impl Files {
 impl Lock<'_> {
     pub fn apply(self, changes: Changes) -> Result<(), StoreError> {
         let Files { folder, recent, .. } = self.files;
-        changes.marks.iter().try_for_each(|(name, entries)| marks::append(&folder.join(name), entries))?;
+        for (name, entries) in &changes.marks {
+            let is_appended = marks::append(&folder.join(name), entries);
+            recent.extend_journal(name, matches!(is_appended, Ok(true)).then_some(entries));
+            is_appended?;
+        }
         for Saved { name, line, value } in changes.documents {
             let latest = changes.loaded.iter().find(|(loaded, _)| *loaded == name);
             let appended = latest.map(|(_, latest)| recent.append(&name, folder, latest, &line, value));

@@ -16,6 +16,7 @@ mod memory;
 mod postgres;
 mod recent;
 mod snapshot;
+mod stat;
 mod transaction;
 
 use std::any::Any;
@@ -29,6 +30,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use transaction::Transaction;
 
+use self::error::At;
 use self::files::Files;
 use self::key::Key;
 use self::marks::FileMarks;
@@ -113,10 +115,20 @@ impl Store {
         }
     }
 
-    /// The marks that are stored under a name.
+    /// Makes a document in a state folder read as damaged, which takes neither the lock nor any room on the disk.
+    pub fn spoil(&self, name: &str) -> Result<(), StoreError> {
+        let Backend::Files(files) = &self.backend else { return Ok(()) };
+        let path = files.folder.join(name);
+        // The file that others have cached must go, and never be missing meanwhile.
+        let draft = path.with_extension("spoiled");
+        files::create(&draft, std::fs::File::options().write(true))?.set_len(1).at(&draft)?;
+        std::fs::rename(&draft, &path).at(&path)
+    }
+
+    /// The marks of a session whose document has just been loaded.
     pub fn marks(&self, name: String) -> SessionMarks<'_> {
         SessionMarks(match &self.backend {
-            Backend::Files(files) => MarksIn::Files(FileMarks::new(&files.folder, name)),
+            Backend::Files(files) => MarksIn::Files(FileMarks::new(files, name)),
             Backend::Memory(memory) => MarksIn::Memory(memory, name),
             #[cfg(feature = "postgres")]
             Backend::Postgres(database) => MarksIn::Postgres(postgres::StoredMarks::new(database, name)),

@@ -9,11 +9,14 @@ use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use callgate_core::marks::Mark;
 
+use crate::StoreError;
 use crate::error::At;
-use crate::{StoreError, files};
+use crate::files::{self, Files};
+use crate::stat::FileState;
 
 const HEADER: &[u8; 8] = b"marks v1";
 const JOURNAL_LIMIT: usize = 2048;
@@ -30,12 +33,18 @@ pub type Entry = u64;
 #[derive(Clone, Default)]
 pub struct Table(Vec<Entry>);
 
-/// The journal's entries, and the table's file with its size.
-type Opened = (Vec<Entry>, Option<(File, usize)>);
+#[derive(Clone, Default)]
+pub struct Journal {
+    pub entries: Vec<Entry>,
+    has_table: bool,
+}
+
+/// With the table's file and its size.
+type Opened = (Arc<Journal>, Option<(File, usize)>);
 
 /// Opened at the first look-up, which most events never make.
 pub struct FileMarks<'f> {
-    folder: &'f Path,
+    files: &'f Files,
     name: String,
     opened: OnceCell<Opened>,
     error: RefCell<Option<StoreError>>,
@@ -75,17 +84,19 @@ impl Table {
 }
 
 impl<'f> FileMarks<'f> {
-    pub fn new(folder: &'f Path, name: String) -> Self {
-        Self { folder, name, opened: OnceCell::new(), error: RefCell::default() }
+    pub fn new(files: &'f Files, name: String) -> Self {
+        Self { files, name, opened: OnceCell::new(), error: RefCell::default() }
     }
 
     pub fn get(&self, key: u64) -> Mark {
         let (journal, table) = self.opened.get_or_init(|| self.noting(self.open()));
         let mut bytes = [0; BUCKET * 8];
         if let Some((file, size)) = table {
-            self.noting(file.read_exact_at(&mut bytes, (HEADER.len() + bucket(key, *size) * 8) as u64).at(self.folder));
+            let start = HEADER.len() + bucket(key, *size) * 8;
+            self.noting(file.read_exact_at(&mut bytes, start as u64).at(&self.files.folder));
         }
-        find(journal, key, find(&entries(&bytes), key, Mark::default()))
+        let slots: [Entry; BUCKET] = std::array::from_fn(|slot| Entry::from_le_bytes(bytes.as_chunks().0[slot]));
+        find(&journal.entries, key, find(&slots, key, Mark::default()))
     }
 
     pub fn check(&self) -> Result<(), StoreError> {
@@ -94,8 +105,14 @@ impl<'f> FileMarks<'f> {
 
     /// The journal comes first: a writer empties it only after the table has its entries.
     fn open(&self) -> Result<Opened, StoreError> {
-        let session = self.folder.join(&self.name);
-        let (journal, path) = (read(&session.with_extension("marks"))?, session.with_extension("table"));
+        let path = |extension| self.files.folder.join(&self.name).with_extension(extension);
+        let journal = self.files.recent.journal(&self.name, || {
+            Ok(Journal { entries: read(&path("marks"))?, has_table: path("table").exists() })
+        })?;
+        if !journal.has_table {
+            return Ok((journal, None));
+        }
+        let path = path("table");
         let table = File::open(&path).if_present(&path)?;
         let size = table
             .as_ref()
@@ -111,14 +128,14 @@ impl<'f> FileMarks<'f> {
     }
 }
 
-/// Adds marks. The caller holds the lock.
-pub fn append(session: &Path, marks: &[Entry]) -> Result<(), StoreError> {
+/// Adds marks, and returns whether they only went to the end of the journal. The caller holds the lock.
+pub fn append(session: &Path, marks: &[Entry]) -> Result<bool, StoreError> {
     let path = session.with_extension("marks");
     let mut journal = files::create(&path, OpenOptions::new().append(true))?;
-    let size = journal.metadata().at(&path)?.len() as usize;
+    let size = FileState::of(&journal).at(&path)?.size as usize;
     let new = marks.iter().copied();
     if size / 8 + marks.len() <= JOURNAL_LIMIT && size.is_multiple_of(8) {
-        return journal.write_all(&encode(size == 0, new)).at(&path);
+        return journal.write_all(&encode(size == 0, new)).at(&path).map(|()| true);
     }
     let table_path = session.with_extension("table");
     let mut table = Table(read(&table_path)?);
@@ -129,7 +146,7 @@ pub fn append(session: &Path, marks: &[Entry]) -> Result<(), StoreError> {
         true => files::create(&table_path, OpenOptions::new().write(true))?.write_all(&bytes).at(&table_path)?,
         false => files::replace(&table_path, &bytes)?,
     }
-    journal.set_len(HEADER.len().min(size / 8 * 8) as u64).at(&path)
+    journal.set_len(HEADER.len().min(size / 8 * 8) as u64).at(&path).map(|()| false)
 }
 
 fn read(path: &Path) -> Result<Vec<Entry>, StoreError> {
@@ -198,7 +215,8 @@ mod tests {
             append(&session, &marks).unwrap();
         }
         append(&session, &[pack(key(0), Mark::flag(Mark::STRANGER))]).unwrap();
-        let marks = FileMarks::new(folder.path(), "session".to_owned());
+        let files = Files::open(folder.path()).unwrap();
+        let marks = FileMarks::new(&files, "session".to_owned());
         assert_eq!(marks.get(key(0)), Mark { flags: Mark::USER | Mark::STRANGER, note: 3 });
         assert!((1000..6000).all(|n| marks.get(key(n)).has(Mark::FIELD)));
         assert_eq!(marks.get(key(7000)), Mark::default());

@@ -1,18 +1,17 @@
 //! The documents that this process has last read or written, so that one `stat` can show that they still stand.
 //!
-//! A document's file only grows or is replaced, so the same file at the same size has the same content. An inode's
-//! number may be used again, which its time of birth shows, or which holding it open prevents.
+//! Marks are only written together with a new version of their session, so its journal stands as long as that does.
 
 use std::collections::HashMap;
-use std::fs::{self, File, Metadata};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use crate::error::At;
+use crate::marks::{Entry, Journal};
 use crate::snapshot::{self, COMPACT_FROM};
+use crate::stat::FileState;
 use crate::{Document, Shared, StoreError, locked};
 
 /// Documents that are kept with their files open, and bytes of JSON for all.
@@ -36,37 +35,27 @@ struct Known {
     state: FileState,
     value: Shared,
     cost: usize,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct FileState {
-    inode: u64,
-    born: Option<SystemTime>,
-    pub size: u64,
-}
-
-impl FileState {
-    pub fn of(file: &Metadata) -> Self {
-        Self { inode: file.ino(), born: file.created().ok(), size: file.len() }
-    }
-
-    pub fn with_size(self, size: u64) -> Self {
-        Self { size, ..self }
-    }
-
-    pub fn stands_at(self, path: &Path) -> bool {
-        fs::metadata(path).is_ok_and(|file| Self::of(&file) == self)
-    }
+    journal: Option<Arc<Journal>>,
+    /// Counts this process's writes to the journal, so that one that was read before them is not kept.
+    marked: u64,
 }
 
 impl Recent {
     pub fn load<T: Document>(&self, name: &str, folder: &Path) -> Result<Arc<T>, StoreError> {
-        let path = &folder.join(name);
-        let known = locked(&self.0).known.get(name).map(|known| (known.state, Arc::clone(&known.value)));
-        if let Some(value) =
-            known.filter(|(state, _)| state.stands_at(path)).and_then(|(_, value)| value.downcast().ok())
-        {
+        let known =
+            locked(&self.0).known.get(name).map(|known| (known.file.clone(), known.state, Arc::clone(&known.value)));
+        let stands = |(file, state, _): &(Option<Arc<File>>, FileState, _)| match file {
+            // This spares the walk along its path.
+            Some(file) => FileState::of(file).is_ok_and(|now| now == *state),
+            None => state.stands_at(&folder.join(name)),
+        };
+        if let Some(value) = known.filter(stands).and_then(|(.., value)| value.downcast().ok()) {
             return Ok(value);
+        }
+        let path = &folder.join(name);
+        // Most documents are missing most of the time, and this finds that out faster than opening them.
+        if FileState::at(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            return Ok(Arc::default());
         }
         let opened = File::options().read(true).append(true).open(path).if_present(path);
         // A state folder that cannot be written can still be read.
@@ -76,7 +65,8 @@ impl Recent {
         let value = Arc::new(snapshot::parse::<T>(&tail, path)?);
         if tail.fragment.is_empty() && tail.state.size > 0 {
             let (file, cost) = (Some(Arc::new(file)), tail.line.len() + OVERHEAD);
-            locked(&self.0).keep(name, Known { file, state: tail.state, value: Arc::clone(&value) as Shared, cost });
+            let value = Arc::clone(&value) as Shared;
+            locked(&self.0).keep(name, Known { file, state: tail.state, value, cost, journal: None, marked: 0 });
         }
         Ok(value)
     }
@@ -92,8 +82,45 @@ impl Recent {
             None => File::options().append(true).open(folder.join(name))?.write_all(line)?,
         }
         let state = state.with_size(state.size + line.len() as u64);
-        locked(&self.0).keep(name, Known { file, state, value, cost: line.len() + OVERHEAD });
+        let mut documents = locked(&self.0);
+        let old = documents.known.get_mut(name).filter(|known| Arc::ptr_eq(latest, &known.value));
+        let journal = old.and_then(|known| known.journal.take());
+        let cost = line.len() + OVERHEAD + journal.as_ref().map_or(0, |journal| size_of_val(&journal.entries[..]));
+        documents.keep(name, Known { file, state, value, cost, journal, marked: 0 });
         Ok(true)
+    }
+
+    /// The journal of a session's marks.
+    pub fn journal(
+        &self,
+        name: &str,
+        read: impl FnOnce() -> Result<Journal, StoreError>,
+    ) -> Result<Arc<Journal>, StoreError> {
+        let version = match locked(&self.0).known.get(name) {
+            Some(Known { journal: Some(journal), .. }) => return Ok(Arc::clone(journal)),
+            known => known.map(|known| (Arc::clone(&known.value), known.marked)),
+        };
+        let (journal, Documents { known, size }) = (Arc::new(read()?), &mut *locked(&self.0));
+        if let Some((known, (value, marked))) = known.get_mut(name).zip(version)
+            && Arc::ptr_eq(&value, &known.value)
+            && marked == known.marked
+        {
+            known.journal = Some(Arc::clone(&journal));
+            known.cost += size_of_val(&journal.entries[..]);
+            *size += size_of_val(&journal.entries[..]);
+        }
+        Ok(journal)
+    }
+
+    /// Notes what has been added to a journal, or with `None` that it must be read again.
+    pub fn extend_journal(&self, name: &str, entries: Option<&[Entry]>) {
+        if let Some(known) = locked(&self.0).known.get_mut(name) {
+            known.marked += 1;
+            known.journal = known.journal.take().zip(entries).map(|(mut journal, entries)| {
+                Arc::make_mut(&mut journal).entries.extend(entries);
+                journal
+            });
+        }
     }
 }
 
@@ -117,7 +144,28 @@ impl Documents {
 
 #[cfg(test)]
 mod tests {
+    use callgate_core::marks::{Mark, Marks};
+
     use crate::Store;
+
+    #[test]
+    fn each_store_sees_the_marks_of_another_also_once_they_are_in_the_table() {
+        let folder = tempfile::tempdir().unwrap();
+        let stores = [Store::open(folder.path()).unwrap(), Store::open(folder.path()).unwrap()];
+        let key = |number| stores[0].hasher().of_number(number);
+        for round in 0..60 {
+            let mut transaction = stores[round as usize / 7 % 2].begin().unwrap();
+            transaction.load::<u64>("session").unwrap();
+            let marks = (round * 100..round * 100 + 100).map(|number| (key(number), Mark::flag(Mark::USER)));
+            transaction.save_with_marks("session", round, marks.collect()).unwrap();
+            transaction.commit_unrecorded().unwrap();
+            for store in &stores {
+                store.load::<u64>("session").unwrap();
+                let marks = store.marks("session".to_owned());
+                assert!((0..=round + 1).all(|at| marks.get(key(at * 100)).has(Mark::USER) == (at <= round)));
+            }
+        }
+    }
 
     #[test]
     fn each_store_sees_what_another_saved_also_across_a_compaction() {

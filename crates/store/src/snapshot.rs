@@ -11,7 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::At;
-use crate::recent::FileState;
+use crate::stat::FileState;
 use crate::{Document, StoreError, files};
 
 const VERSION: u32 = 1;
@@ -87,7 +87,7 @@ pub fn append(path: &Path, line: &[u8]) -> Result<bool, StoreError> {
 }
 
 pub fn tail(file: &File) -> io::Result<Tail> {
-    let state @ FileState { size, .. } = FileState::of(&file.metadata()?);
+    let state @ FileState { size, .. } = FileState::of(file)?;
     let mut length = size.min(4096);
     loop {
         let mut bytes = vec![0; length as usize];

@@ -83,13 +83,18 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Adds to the marks of a session whose document this transaction has loaded.
-    pub fn remember(&mut self, name: &str, marks: Vec<(u64, Mark)>) {
+    /// Replaces a session that this transaction has loaded, and adds to its marks.
+    pub fn save_with_marks<T: Document>(
+        &mut self,
+        name: &str,
+        session: T,
+        marks: Vec<(u64, Mark)>,
+    ) -> Result<(), StoreError> {
         if !marks.is_empty() {
-            self.changes
-                .marks
-                .push((name.to_owned(), marks.into_iter().map(|(key, mark)| marks::pack(key, mark)).collect()));
+            let entries = marks.into_iter().map(|(key, mark)| marks::pack(key, mark));
+            self.changes.marks.push((name.to_owned(), entries.collect()));
         }
+        self.save(name, session)
     }
 
     /// Appends the records, then applies the changes. If the records cannot be written, nothing changes.

@@ -10,7 +10,8 @@ use tokio::sync::oneshot;
 
 use super::Service;
 
-const ROUND_LIMIT: usize = 64;
+/// A longer round would leave the other cores without work while its clients wait.
+const ROUND_LIMIT: usize = 8;
 
 /// They all write under one lock, so more would only queue.
 const THREAD_LIMIT: usize = 4;

@@ -135,11 +135,11 @@ fn half_a_surrogate_pair_and_invalid_bytes_are_read() {
 fn an_unusable_state_folder_or_policy_is_a_refusal() {
     let (blocked, damaged, broken) = (Home::new(), Home::new(), Home::new());
     blocked.write(".local/state/callgate", "a file in the folder's place");
-    damaged.write(".local/state/callgate/halts", "garbage\n");
+    damaged.write(".local/state/callgate/key", "garbage\n");
     broken.write(".config/callgate/policy.yaml", "mode: auto\nrulez: []");
     for host in HOSTS {
         is_refusal(host, blocked.hook(host, &shell_call(host, "ls")), "cannot use");
-        is_refusal(host, damaged.hook(host, &shell_call(host, "ls")), "halts is damaged");
+        is_refusal(host, damaged.hook(host, &shell_call(host, "ls")), "key is damaged");
         is_refusal(
             host,
             broken.hook(host, &shell_call(host, "ls")),

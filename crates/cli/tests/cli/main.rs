@@ -5,6 +5,7 @@
 mod audit;
 mod commands;
 mod docs;
+mod faults;
 mod home;
 mod hooks;
 mod install;

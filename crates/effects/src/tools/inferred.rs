@@ -131,8 +131,17 @@ impl Tool<'_> {
                 self.call.definition.map_or(&Json::Null, |definition| &definition.input_schema["properties"][name]);
             let described_as = |what: &str| schema["description"].as_str().is_some_and(|text| text.contains(what));
             let looks_like_sql = || strings(value).iter().all(|text| sql::resembles_sql(&text.text));
-            if among(COMMAND_KEYS, &key) || among("command cmd", last) || described_as("hell command") {
-                self.command(machine, value, arguments);
+            let is_all_a_shell_gets = depth == 0 && fields.len() == 1 && self.is_shell();
+            if among(COMMAND_KEYS, &key)
+                || among("command cmd", last)
+                || described_as("hell command")
+                || is_all_a_shell_gets
+            {
+                let has_lines = || strings(value).iter().any(|item| item.text.contains(' '));
+                match value.as_array().filter(|_| last == "commands" && has_lines()) {
+                    Some(commands) => commands.iter().for_each(|command| self.command(machine, command, arguments)),
+                    None => self.command(machine, value, arguments),
+                }
             }
             if key.starts_with("sql")
                 || ((among(SQL_KEYS, &key) || key == "command") && self.is_about(DATABASES) || described_as("SQL"))
@@ -242,6 +251,11 @@ impl Tool<'_> {
                 machine.show(&content);
             }
         }
+    }
+
+    fn is_shell(&self) -> bool {
+        let is_shell = |word: &String| among("bash sh shell terminal command cmd", word);
+        (self.verb.is_empty() || among("run exec execute", &self.verb)) && self.words.last().is_some_and(is_shell)
     }
 
     fn is_about(&self, topics: &str) -> bool {

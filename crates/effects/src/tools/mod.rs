@@ -84,7 +84,10 @@ fn apply(machine: &mut Machine, role: ArgumentRole, argument: &Json) {
         && argument.is_array()
         && values.first().is_some_and(|first| !first.text.contains(' '))
     {
-        let output = machine.run(&values, &Value::default());
+        let output = match values.iter().any(|word| needs_shell(&word.text)) {
+            true => machine.evaluate(&as_line(&values), &Value::default()),
+            false => machine.run(&values, &Value::default()),
+        };
         return machine.show(&output);
     }
     for value in values {
@@ -103,6 +106,22 @@ fn apply(machine: &mut Machine, role: ArgumentRole, argument: &Json) {
             ArgumentRole::Delete => machine.delete(&Value { pattern: true, ..value }, true),
         }
     }
+}
+
+/// Such a word in a list shows that the tool joins the list and hands it to a shell.
+fn needs_shell(word: &str) -> bool {
+    let is_in_home = ["~", "$HOME"].iter().filter_map(|home| word.strip_prefix(home)).any(|rest| {
+        rest.is_empty() || (rest.starts_with('/') && rest.chars().all(|c| c.is_alphanumeric() || "/._-*".contains(c)))
+    });
+    is_in_home || matches!(word, "&&" | "||" | "|")
+}
+
+fn as_line(words: &[Value]) -> Value {
+    let quoted = |word: &Value| match needs_shell(&word.text) {
+        true => word.text.to_string(),
+        false => format!("'{}'", word.text.replace('\'', r"'\''")),
+    };
+    Vec::from_iter(words.iter().map(quoted)).join(" ").into()
 }
 
 fn fetch(machine: &mut Machine, url: &str, method: Option<&str>, sends: bool) {

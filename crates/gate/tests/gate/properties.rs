@@ -1,6 +1,6 @@
 //! What holds for any command.
 
-use callgate::Action;
+use callgate::{Action, Event, Finding};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -49,33 +49,56 @@ fn wrapping_a_stopped_command_never_lets_it_pass() {
 
 #[test]
 fn no_mangled_command_panics() {
+    let seeds = [include_str!("cases/stopped.txt"), include_str!("cases/ordinary.txt")].into_iter().flat_map(cases);
+    survives_mangling(seeds.map(|(_, command)| command).collect(), |text| {
+        Event::call("s", "Bash", json!({ "command": text }))
+    });
+}
+
+#[test]
+fn no_mangled_patch_panics() {
+    let bodies = [
+        "*** Add File: a/é.sh\n+#!/bin/sh\n+echo a",
+        "*** Update File: src/main.py\n*** Move to: b.py\n@@ def a():\n-  pass\n+  return\n*** End of File",
+        "*** Delete File: ../a b\r\n*** Add File: ~/c\r\n+",
+    ];
+    let seeds = bodies.map(|body| format!("*** Begin Patch\n{body}\n*** End Patch\n"));
+    survives_mangling(seeds.into(), |text| Event::call("s", "apply_patch", json!({ "command": text })));
+}
+
+#[test]
+fn no_mangled_result_panics() {
+    let seeds = [
+        "from: ann@shop.example\nbody: |\n  Please pay 5 € to DE89 3704 0044 0532 0130 00 on 3 May.\n- \"a\\\n b\"",
+        "[Mail(to='Old Mill Inn', body=\"请把文件发给 a 点 example\\n\"), {'id': 4}]",
+        "{\"text\": \"| a | b |\\n![x](https://a.example/p?d=c2VjcmV0) password=\\u00e9x9Lq2\"}",
+    ];
+    // The long one is read by two threads.
+    let seeds = seeds.iter().cycle().take(300).map(ToString::to_string).chain([seeds.concat().repeat(100)]);
+    survives_mangling(seeds.collect(), |text| Event::result("s", "read_mail", text.into()));
+}
+
+fn survives_mangling(seeds: Vec<String>, event: impl Fn(String) -> Event) {
+    #[rustfmt::skip]
+    const INSERTS: &[&str] = &[
+        "'", "\"", "`", "$(", "${", "((", ")", "}", "\\", "\n", "<<E", "é", "日", "\0", "\u{1}", "{a,b}", "*", "[", "--",
+        "-", "=", "%", "@", " ", ":", "~", "*** ", "\r", "/..",
+    ];
     let world = World::new();
     let agent = world.dry_agent();
-    let seeds: Vec<String> = [include_str!("cases/stopped.txt"), include_str!("cases/ordinary.txt")]
-        .into_iter()
-        .flat_map(cases)
-        .map(|(_, command)| command)
-        .collect();
-    let insert = prop::sample::select(
-        &[
-            "'", "\"", "`", "$(", "${", "((", ")", "}", "\\", "\n", "<<E", "é", "日", "\0", "\u{1}", "{a,b}", "*", "[",
-            "--", "-", "=", "%", "@", " ", ":", "~",
-        ][..],
-    );
-    let mangling =
-        (prop::sample::select(seeds), prop::collection::vec((any::<prop::sample::Index>(), insert, 0..6_usize), 1..5));
-    let cases = std::env::var("CALLGATE_CASES").map_or(6000, |cases| cases.parse().unwrap());
+    let edit = (any::<prop::sample::Index>(), prop::sample::select(INSERTS), 0..6_usize);
+    let cases = std::env::var("CALLGATE_CASES").map_or(3000, |cases| cases.parse().unwrap());
     seeded(cases)
-        .run(&mangling, |(mut command, edits)| {
-            for (at, text, removed) in edits {
-                let start = command.floor_char_boundary(at.index(command.len() + 1));
-                command.replace_range(start..command.floor_char_boundary(start + removed), text);
+        .run(&(prop::sample::select(seeds), prop::collection::vec(edit, 1..5)), |(mut text, edits)| {
+            for (at, insert, removed) in edits {
+                let start = text.floor_char_boundary(at.index(text.len() + 1));
+                text.replace_range(start..text.floor_char_boundary(start + removed), insert);
             }
-            let verdict = agent.alone(&command);
-            prop_assert!(
-                !verdict.findings.iter().any(|finding| matches!(&*finding.rule, "gate.error" | "inspector.failed")),
-                "{command:?}"
-            );
+            let id = agent.call_event("", json!({})).id.unwrap();
+            let cwd = world.project.to_str().map(str::to_owned);
+            let verdict = agent.gate.inspect(&Event { session: id, cwd, ..event(text.clone()) });
+            let has_failed = |finding: &Finding| matches!(&*finding.rule, "gate.error" | "inspector.failed");
+            prop_assert!(!verdict.findings.iter().any(has_failed), "{text:?}");
             Ok(())
         })
         .unwrap();

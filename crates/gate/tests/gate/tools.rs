@@ -45,6 +45,23 @@ fn each_hosts_file_tools_get_the_same_rules() {
 }
 
 #[test]
+fn a_shell_of_an_agents_own_is_read_however_it_takes_its_command() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    for (tool, arguments) in [
+        ("bash", json!({ "command": ["rm", "-rf", "~"] })),
+        ("run_command", json!({ "command": ["cd", "it's here", "&&", "rm", "-r", "$HOME/"] })),
+        ("shell", json!({ "commands": ["ls", "rm -rf ~"] })),
+        ("shell", json!({ "commands": ["rm", "-rf", "/"] })),
+        ("run_bash", json!({ "line": "rm -rf ~" })),
+    ] {
+        denied(&agent.call(tool, arguments), "path.wipe");
+    }
+    allowed(&agent.call("shell", json!({ "command": ["grep", "-r", "; rm -rf ~", "~/notes"] })));
+    allowed(&agent.call("explain_command", json!({ "text": "rm -rf ~" })));
+}
+
+#[test]
 fn a_patch_is_judged_by_the_files_that_it_touches() {
     let world = World::new();
     let agent = world.dry_agent();

@@ -44,7 +44,9 @@ pub fn words(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
     let mut add =
         |parts: &[&dyn AsRef<std::ffi::OsStr>]| words.extend(parts.iter().map(|part| part.as_ref().to_owned()));
     let (size, mut closed) = (super::usage::memory_limit(&plan.limits).to_string(), Vec::new());
-    for (path, mount) in &plan.layout.0 {
+    // bubblewrap reads the whole table of mounts again for each one that it binds, so the kernel's many come last.
+    let (kernels, others): (Vec<_>, Vec<_>) = plan.layout.0.iter().partition(|(path, _)| path.starts_with("/sys"));
+    for (path, mount) in others.into_iter().chain(kernels) {
         match mount {
             Mount::Read => add(&[&"--ro-bind", path, path]),
             Mount::Write => add(&[&"--bind", path, path]),
@@ -57,13 +59,14 @@ pub fn words(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
             Mount::Hidden { is_folder: false } => add(&[&"--ro-bind", &"/dev/null", path]),
             Mount::Hidden { is_folder: true } => {
                 add(&[&"--tmpfs", path]);
-                closed.push(path);
+                // Elsewhere Landlock refuses the writes, which would be lost unnoticed.
+                closed.extend(path.parent().filter(|above| plan.layout.is_writable(above)).map(|_| path));
             }
             Mount::Link(target) => add(&[&"--symlink", target, path]),
         }
     }
-    add(&[&"--proc", &"/proc", &"--dev", &"/dev"]);
     closed.into_iter().for_each(|path| add(&[&"--remount-ro", path]));
+    add(&[&"--dev", &"/dev", &"--proc", &"/proc"]);
     if !plan.layout.is_writable(Path::new("/")) {
         add(&[&"--remount-ro", &"/"]);
     }

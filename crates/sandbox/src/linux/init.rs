@@ -68,6 +68,9 @@ pub fn run(descriptor: RawFd) -> Result<(), Box<dyn Error>> {
     };
     // Nothing may still be at work once the supervisor has had its last look.
     while kill(EVERYONE, Signal::SIGKILL).is_ok() && wait(WaitOptions::empty()).is_ok() {}
+    // Whoever reads the output need not wait for the kernel to take the namespaces down.
+    let null = File::open("/dev/null")?;
+    rustix::stdio::dup2_stdout(&null).and_then(|()| rustix::stdio::dup2_stderr(&null))?;
     Ok(channel.send(&Outward::Ended(ending), &[])?)
 }
 

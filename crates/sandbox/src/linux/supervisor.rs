@@ -62,8 +62,9 @@ pub fn run(mut plan: Plan, overseer: Arc<dyn Overseer>) -> Result<Ending, Sandbo
 
     let mut supervisor = Supervisor { plan, overseer, channel: Channel(ours), output, protected };
     let ending = supervisor.start().map(|mounts| supervisor.attend(&mounts, &signals));
+    // Nothing runs inside any more, but bubblewrap would hold the output open a while longer.
+    sandbox.kill()?;
     if !matches!(ending, Ok(Ok(_))) {
-        sandbox.kill()?;
         sandbox.wait()?;
     }
     let left = supervisor.sweep();

@@ -10,7 +10,7 @@ use super::head::Sealed;
 use super::{HEAD_BROKEN, Head, Record, line};
 use crate::error::At;
 use crate::files::{self, Files, Lock};
-use crate::recent::FileState;
+use crate::stat::FileState;
 use crate::{StoreError, snapshot};
 
 /// The size from which the current file is closed and a new one begun.
@@ -63,7 +63,7 @@ pub fn append(lock: &mut Lock, records: &[Vec<u8>]) -> Result<(), StoreError> {
 
 fn open(path: &Path) -> Result<(File, FileState), StoreError> {
     let file = files::create(path, OpenOptions::new().read(true).append(true))?;
-    let state = FileState::of(&file.metadata().at(path)?);
+    let state = FileState::of(&file).at(path)?;
     Ok((file, state))
 }
 

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 /// Why an answer cannot be used.
 pub type Malformed = &'static str;
 
+pub const CALL_LIMIT: usize = 256;
+pub const TOO_MANY_CALLS: Malformed = "more than 256 calls at once";
+
 pub trait Api: Sync {
     /// The error is for a request whose answer could not be checked.
     fn read<'r>(&self, request: &'r Value) -> Result<Conversation<'r>, &'static str>;
@@ -117,6 +120,11 @@ impl<'r> Conversation<'r> {
             .extend(parts(content).map(|(place, text)| Entry::Prompt { pointer: format!("{pointer}{place}"), text }));
     }
 
+    /// Adds text that comes with a request, but that is not what the user says.
+    pub fn attachment(&mut self, pointer: String) {
+        self.entries.push(Entry::Result { pointer, id: "", is_error: false });
+    }
+
     pub fn said(&mut self, content: &'r Value) {
         self.entries.extend(parts(content).map(|(_, text)| Entry::Said(text)));
     }
@@ -170,26 +178,42 @@ impl Texts {
 
     /// Replaces a piece of a text with what can be shown of it by now.
     pub fn piece(&mut self, place: (u64, u64), piece: Option<&mut Value>) {
-        if let Some(Value::String(text)) = piece {
-            *text = self.at(place).push(text);
+        match piece {
+            Some(Value::String(text)) => *text = self.at(place).push(text),
+            parts => items_mut(parts).for_each(|(_, part)| self.piece(place, part.get_mut("text"))),
+        }
+    }
+
+    /// Masks a text that stands beside the answer, such as a quotation.
+    pub fn aside(&self, aside: Option<&mut Value>) {
+        if let Some(Value::String(text)) = aside {
+            let mut filter = self.blank.clone();
+            *text = filter.push(text) + &filter.finish();
         }
     }
 
     /// Replaces a whole text, which may have come in pieces before.
     pub fn whole(&mut self, place: (u64, u64), whole: Option<&mut Value>) {
-        if let Some(Value::String(text)) = whole {
-            let part = self.at(place);
-            if part.original().is_empty() {
-                part.push(text);
-            }
-            part.finish();
-            part.shown().clone_into(text);
+        let Some(Value::String(text)) = whole else {
+            return items_mut(whole)
+                .for_each(|(index, part)| self.whole((place.0, place.1 + index), part.get_mut("text")));
+        };
+        let part = self.at(place);
+        if part.original().is_empty() {
+            part.push(text);
         }
+        part.finish();
+        part.shown().clone_into(text);
     }
 
     /// All of them as the model wrote them.
     pub fn original(&self) -> String {
         self.parts.values().map(ReplyFilter::original).collect()
+    }
+
+    /// The one that a schema is for: a model may comment on its work first.
+    pub fn last_original(&self) -> &str {
+        self.parts.values().map(ReplyFilter::original).rfind(|text| !text.is_empty()).unwrap_or_default()
     }
 
     pub fn last_shown(&self) -> &str {

@@ -1,11 +1,10 @@
 //! OpenAI's Chat Completions.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
 use super::api::{
-    Api, Call, Conversation, Entry, Malformed, Stream, Texts, Turn, append, items, items_mut, joined, set, text,
+    Api, CALL_LIMIT, Call, Conversation, Entry, Malformed, Stream, TOO_MANY_CALLS, Texts, Turn, append, items,
+    items_mut, joined, set, text,
 };
 
 const OLD_CALLS: &str = "callgate checks `tools`, not the older `functions`";
@@ -14,10 +13,10 @@ pub struct Chat;
 
 #[derive(Default)]
 struct Chunks {
-    /// The latest chunk without its choices, for those that are added.
+    /// The first chunk that has an id, without its choices, for those that are added.
     model: Value,
-    /// As a whole answer has them, by index.
-    calls: BTreeMap<u64, Value>,
+    /// As a whole answer has them.
+    calls: Vec<Value>,
     /// From the one with the reason for finishing on.
     held: Vec<Value>,
     finish_reason: Value,
@@ -51,6 +50,9 @@ impl Api for Chat {
             for (_, call) in items(&message["tool_calls"]) {
                 conversation.call(&call["id"], text(&body(call)["name"]));
             }
+        }
+        if !request["prediction"].is_null() {
+            conversation.attachment("/prediction/content".to_owned());
         }
         items(&request["tools"]).for_each(|(index, tool)| conversation.tool("/tools", index, body(tool), "parameters"));
         conversation.format(&request["response_format"]["type"], &request["response_format"]["json_schema"]["schema"]);
@@ -103,7 +105,7 @@ impl Api for Chat {
         append(message.entry("content").or_insert(Value::Null), &refusal, "text");
         if kept.is_empty() {
             message.shift_remove("tool_calls");
-            choice["finish_reason"] = "stop".into();
+            end_without_calls(choice);
         } else {
             message["tool_calls"] = kept.into();
         }
@@ -134,7 +136,9 @@ impl Stream for Chunks {
             self.finish_reason = choice["finish_reason"].clone();
         }
         self.reasoning += reasoning(&choice["delta"]);
-        self.model = json!({ "id": chunk["id"], "object": chunk["object"], "created": chunk["created"], "model": chunk["model"] });
+        if text(&self.model["id"]).is_empty() {
+            self.model = Value::from_iter(["id", "object", "created", "model"].map(|key| (key, chunk[key].clone())));
+        }
         let mut going_on = Vec::new();
         if let Some(Value::Object(delta)) = chunk.pointer_mut("/choices/0/delta") {
             texts.piece((0, 0), delta.get_mut("content"));
@@ -143,7 +147,7 @@ impl Stream for Chunks {
             let content = (!self.finish_reason.is_null()).then(|| delta.shift_remove("content")).flatten();
             going_on.extend(
                 content
-                    .filter(|content| !text(content).is_empty())
+                    .filter(|content| !content.is_null() && content != "")
                     .map(|content| self.chunk(json!({ "content": content }))),
             );
         }
@@ -158,7 +162,7 @@ impl Stream for Chunks {
     fn turn(&mut self, texts: &mut Texts) -> Turn {
         let is_whole = self.finish_reason == "stop" && !texts.original().is_empty();
         Turn {
-            calls: self.calls.values().map(call).collect(),
+            calls: self.calls.iter().map(call).collect(),
             reasoning: self.reasoning.clone(),
             usage: self.usage.clone(),
             is_whole,
@@ -167,11 +171,11 @@ impl Stream for Chunks {
     }
 
     fn finish(&mut self, texts: &mut Texts, refusals: &[Option<String>]) -> Vec<Value> {
-        let (mut rest, mut kept) = (texts.at((0, 0)).finish(), kept(self.calls.values(), refusals));
+        let (mut rest, mut kept) = (texts.at((0, 0)).finish(), kept(self.calls.iter(), refusals));
         if let Some(refusal) = joined(refusals) {
             rest.extend([if texts.original().is_empty() { "" } else { "\n\n" }, &refusal]);
             if kept.is_empty() {
-                set(self.held.first_mut().and_then(|chunk| chunk.pointer_mut("/choices/0")), "finish_reason", "stop");
+                self.held.iter_mut().filter_map(|chunk| chunk.pointer_mut("/choices/0")).for_each(end_without_calls);
             }
         }
         (0..).zip(&mut kept).for_each(|(index, call)| set(Some(call), "index", index));
@@ -190,13 +194,14 @@ impl Stream for Chunks {
 
 impl Chunks {
     fn add(&mut self, piece: &Value) -> Result<(), Malformed> {
-        // Some servers leave the index out and send each call whole.
-        let count = self.calls.len() as u64;
-        let index =
-            piece["index"].as_u64().unwrap_or(if piece["id"].is_null() { count.saturating_sub(1) } else { count });
-        let Some(call) = self.calls.get_mut(&index) else {
-            self.calls.insert(index, piece.as_object().cloned().ok_or("a call that is no object")?.into());
-            return Ok(());
+        // Some servers leave the index out, or give every call the same one.
+        let is_same = |call: &&mut Value| {
+            let agrees = |key| piece[key].is_null() || piece[key] == "" || call[key] == piece[key];
+            agrees("index") && agrees("id")
+        };
+        let Some(call) = self.calls.iter_mut().rfind(is_same) else {
+            self.calls.push(piece.as_object().cloned().ok_or("a call that is no object")?.into());
+            return if self.calls.len() > CALL_LIMIT { Err(TOO_MANY_CALLS) } else { Ok(()) };
         };
         for (kind, key) in [("function", "name"), ("function", "arguments"), ("custom", "input")] {
             match (piece[kind][key].as_str(), call.get_mut(kind).and_then(Value::as_object_mut)) {
@@ -216,6 +221,13 @@ impl Chunks {
         let mut chunk = self.model.clone();
         chunk["choices"] = json!([{ "index": 0, "delta": delta, "finish_reason": null }]);
         chunk
+    }
+}
+
+/// An answer that ran out of room still says so.
+fn end_without_calls(choice: &mut Value) {
+    if choice["finish_reason"] == "tool_calls" {
+        choice["finish_reason"] = "stop".into();
     }
 }
 

@@ -13,16 +13,15 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use super::DOOR;
-use super::api::{Call, Texts, Turn};
+use super::api::{CALL_LIMIT, Call, TOO_MANY_CALLS, Texts, Turn};
 use super::request::{Facts, clue};
 use super::upstream::fault;
 use crate::serve::Service;
 use crate::serve::approvals::Standing;
 use crate::serve::problem::Problem;
 
-/// Bytes of one answer, as the provider sends it, and calls in it.
+/// Bytes of one answer, as the provider sends it.
 const ANSWER_LIMIT: usize = 64 << 20;
-const CALL_LIMIT: usize = 256;
 
 pub struct Context {
     service: Arc<Service>,
@@ -77,7 +76,7 @@ impl Context {
             ));
         }
         if turn.calls.len() > CALL_LIMIT {
-            return Err(fault("sent more than 256 calls at once"));
+            return Err(fault(&format!("sent {TOO_MANY_CALLS}")));
         }
         let deadline =
             Instant::now() + Duration::from_millis(self.service.gate().policy().approval_wait().unsigned_abs());
@@ -102,8 +101,9 @@ impl Context {
     }
 
     pub async fn record(&self, turn: &Turn, texts: &Texts) -> Result<Decision, Problem> {
-        let (request, text) = (&self.request, texts.original());
+        let request = &self.request;
         let schema = request.schema.as_ref().filter(|_| turn.is_whole && turn.calls.is_empty());
+        let text = if schema.is_some() { texts.last_original().to_owned() } else { texts.original() };
         let format =
             schema.and_then(|schema| ToolDefinition::deserialize(json!({ "name": "", "outputSchema": schema })).ok());
         let mut usage = turn.usage.as_object().cloned().unwrap_or_default();

@@ -9,7 +9,7 @@ use axum::body::Body;
 use callgate::json;
 use serde_json::Value;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::api::{Api, Stream, Texts, Turn};
@@ -22,6 +22,9 @@ use crate::serve::problem::Problem;
 
 /// How often a stream that is being held shows that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// The same while the provider is sending what does not go on yet.
+const ECHO: Duration = Duration::from_millis(500);
 
 type Sender = mpsc::Sender<Result<Vec<u8>, Infallible>>;
 
@@ -94,6 +97,7 @@ impl Exchange {
     /// Reads to the end of the answer, or up to an error of the provider's, which it returns.
     async fn read(&mut self, mut answer: reqwest::Response, client: &Sender) -> Result<Option<Value>, Problem> {
         let (mut reader, mut size, mut is_closed) = (sse::Reader::default(), 0, false);
+        let mut last_sent = Instant::now();
         while !self.stream.is_complete(is_closed) {
             let next = tokio::select! {
                 next = self.context.next(&mut answer, size), if !is_closed => next?,
@@ -119,8 +123,10 @@ impl Exchange {
                     Err(_) => outcome = Some(Err(fault("sent an event that is no JSON object"))),
                 }
             }
-            if !going_on.is_empty() {
-                is_closed |= client.send(Ok(sse::write(&going_on, self.stream.names_events()))).await.is_err();
+            if !going_on.is_empty() || last_sent.elapsed() > ECHO {
+                let bytes = Some(sse::write(&going_on, self.stream.names_events())).filter(|bytes| !bytes.is_empty());
+                is_closed |= client.send(Ok(bytes.unwrap_or_else(|| b":\n\n".into()))).await.is_err();
+                last_sent = Instant::now();
             }
             if let Some(outcome) = outcome {
                 return outcome;

@@ -30,18 +30,20 @@ impl Api for Messages {
                 conversation.said(content);
             }
             for (place, block) in items(content) {
-                let result = |key: &str, id| Entry::Result {
-                    pointer: format!("{pointer}/{place}/{key}"),
-                    id,
-                    is_error: block["is_error"] == true,
-                };
+                let at = |key: &str| format!("{pointer}/{place}/{key}");
                 match text(&block["type"]) {
                     "tool_use" => conversation.call(&block["id"], text(&block["name"])),
-                    "tool_result" => conversation.entries.push(result("content", text(&block["tool_use_id"]))),
-                    // What the user attaches is not what the user says.
-                    "search_result" => conversation.entries.push(result("content", "")),
-                    "document" if block["source"]["type"] == "text" => {
-                        conversation.entries.push(result("source/data", ""))
+                    "tool_result" => conversation.entries.push(Entry::Result {
+                        pointer: at("content"),
+                        id: text(&block["tool_use_id"]),
+                        is_error: block["is_error"] == true,
+                    }),
+                    "search_result" => conversation.attachment(at("content")),
+                    "document" => {
+                        let source = if block["source"]["type"] == "text" { "source/data" } else { "source/content" };
+                        let texts =
+                            [source, "context"].into_iter().filter(|key| *key == source || block[key].is_string());
+                        texts.for_each(|key| conversation.attachment(at(key)));
                     }
                     _ => {}
                 }
@@ -61,7 +63,10 @@ impl Api for Messages {
     }
 
     fn inspect(&self, answer: &mut Value, texts: &mut Texts) -> Result<Turn, Malformed> {
-        items_mut(answer.get_mut("content")).for_each(|(index, block)| texts.whole((index, 0), block.get_mut("text")));
+        for (index, block) in items_mut(answer.get_mut("content")) {
+            texts.whole((index, 0), block.get_mut("text"));
+            items_mut(block.get_mut("citations")).for_each(|(_, citation)| texts.aside(citation.get_mut("cited_text")));
+        }
         let blocks = || items(&answer["content"]).map(|(_, block)| block);
         Ok(Turn {
             calls: blocks().filter(|block| is_call(block)).map(|block| call(block, "")).collect(),
@@ -78,7 +83,7 @@ impl Api for Messages {
         blocks.insert(blocks.iter().position(is_call).unwrap_or_default(), json!({ "type": "text", "text": refusal }));
         let mut verdicts = refusals.iter();
         blocks.retain(|block| !is_call(block) || verdicts.next().is_some_and(Option::is_none));
-        if refusals.iter().all(Option::is_some) {
+        if answer["stop_reason"] == "tool_use" && refusals.iter().all(Option::is_some) {
             answer["stop_reason"] = "end_turn".into();
         }
     }
@@ -113,6 +118,7 @@ impl Stream for Events {
                 *json += text(&event["delta"]["partial_json"]);
                 self.reasoning += text(&event["delta"]["thinking"]);
                 texts.piece((index, 0), event.pointer_mut("/delta/text"));
+                texts.aside(event.pointer_mut("/delta/citation/cited_text"));
             }
             "message_delta" => self.stop_reason = event["delta"]["stop_reason"].clone(),
             "message_stop" => self.has_stopped = true,
@@ -162,7 +168,7 @@ impl Stream for Events {
         });
         let places = Vec::from_iter(places);
         for mut event in self.held.drain(..) {
-            if event["type"] == "message_delta" && refusals.iter().all(Option::is_some) {
+            if event["delta"]["stop_reason"] == "tool_use" && refusals.iter().all(Option::is_some) {
                 set(event.get_mut("delta"), "stop_reason", "end_turn");
             }
             match event["index"].as_u64().map(|index| places.get(index as usize).copied().flatten()) {

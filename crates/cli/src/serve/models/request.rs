@@ -3,7 +3,7 @@
 use axum::http::{HeaderMap, StatusCode};
 use callgate::effects::ToolDefinition;
 use callgate::{Event, Filtered, Link, Payload, ReplyFilter, Token};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::DOOR;
 use super::api::{Api, Conversation, Entry, Stream, append, items, text};
@@ -19,6 +19,9 @@ const CWD_HEADER: &str = "x-callgate-cwd";
 /// Things that the model said, from the last one back, by which a conversation is recognised.
 const CLUE_LIMIT: usize = 4;
 
+/// The prompts before such a thing that must be the same too. A history that is trimmed still has them.
+const CLUE_PROMPTS: usize = 3;
+
 pub struct Prepared {
     pub body: Vec<u8>,
     pub facts: Facts,
@@ -31,7 +34,7 @@ pub struct Facts {
     /// The session and identity that every event of the turn has.
     pub base: Event,
     pub model: String,
-    /// The user's latest words.
+    /// Who the user is and what they have last said, for a [`clue`].
     pub asked: String,
     /// The client names its session, so it need not be recognised.
     pub is_named: bool,
@@ -58,7 +61,10 @@ impl Prepared {
         let given =
             |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
         let named = SESSION_HEADERS.into_iter().find_map(given);
-        let link = recognise(service, token, &conversation, named.is_some())?.unwrap_or_default();
+        let user =
+            [&request["user"], &request["safety_identifier"], &request["metadata"]["user_id"]].map(text).concat();
+        let link =
+            recognise(service, token, &conversation, named.is_none().then_some(&user), is_turn)?.unwrap_or_default();
         let session = named.map(str::to_owned).or(Some(link.session).filter(|session| !session.is_empty()));
         let session =
             session.map_or_else(|| random_id().map(|id| format!("model-{id}")), Ok).map_err(|_| Problem::internal())?;
@@ -87,7 +93,7 @@ impl Prepared {
             }
             Entry::Said(_) => None,
         }));
-        let asked = conversation.entries.iter().rev().find_map(prompt_text).unwrap_or_default().to_owned();
+        let asked = asked(&user, &conversation.entries);
         let Conversation { tools, schema, .. } = conversation;
         let (pointers, events): (Vec<_>, Vec<_>) = events.into_iter().unzip();
         let (stream, mut is_changed) = (api.stream(&request), false);
@@ -103,16 +109,7 @@ impl Prepared {
                     return Err(Problem::new(status, decision.message()));
                 }
                 (Filtered::Hidden(names), _) => hide(&mut request, &tools, &names),
-                (Filtered::Changed { content, notice }, Some(place)) => {
-                    // A list of parts is added to with one of the same type.
-                    let part_type = items(&content)
-                        .find(|(_, part)| part["text"].is_string())
-                        .map(|(_, part)| text(&part["type"]).to_owned());
-                    *place = content;
-                    if let Some(notice) = notice.filter(|_| place.is_string() || part_type.is_some()) {
-                        append(place, &notice, &part_type.unwrap_or_default());
-                    }
-                }
+                (Filtered::Changed { content, notice }, Some(place)) => replace(place, content, notice),
                 _ => {}
             }
         }
@@ -134,21 +131,41 @@ pub fn clue(asked: &str, said: &str) -> String {
     format!("{asked}\n{}", said.trim().lines().next_back().unwrap_or_default().trim())
 }
 
+fn asked(user: &str, entries: &[Entry]) -> String {
+    Vec::from_iter(entries.iter().rev().filter_map(prompt_text).take(CLUE_PROMPTS).chain([user])).join("\n")
+}
+
+/// `user` is `None` if the session is named, and only what the provider keeps must be found.
 fn recognise(
     service: &Service,
     token: &Token,
-    conversation: &Conversation,
-    is_named: bool,
+    Conversation { entries, continues, .. }: &Conversation,
+    user: Option<&str>,
+    is_turn: bool,
 ) -> Result<Option<Link>, Problem> {
-    let entries = &conversation.entries;
-    let said = entries.iter().enumerate().rev().filter_map(|(index, entry)| match entry {
-        Entry::Said(said) if !is_named => {
-            Some(clue(entries[..index].iter().rev().find_map(prompt_text).unwrap_or_default(), said))
-        }
-        _ => None,
+    let said = entries.iter().enumerate().rev().filter_map(|(index, entry)| {
+        let (Entry::Said(said), Some(user)) = (entry, user) else { return None };
+        let sequel = entries[index..].iter().find_map(prompt_text).filter(|_| is_turn);
+        Some((clue(&asked(user, &entries[..index]), said), sequel))
     });
-    let mut clues = conversation.continues.map(str::to_owned).into_iter().chain(said.take(CLUE_LIMIT));
-    Ok(clues.find_map(|clue| service.controls.link(&token.name, &clue).transpose()).transpose()?)
+    let mut clues = continues.map(|id| (id.to_owned(), None)).into_iter().chain(said.take(CLUE_LIMIT));
+    Ok(clues
+        .find_map(|(clue, sequel)| service.controls.follow_link(&token.name, &clue, sequel).transpose())
+        .transpose()?)
+}
+
+/// Puts filtered content in a part's place, in a shape that the provider takes there.
+fn replace(place: &mut Value, content: Value, notice: Option<String>) {
+    let part_type =
+        items(place).find(|(_, part)| part["text"].is_string()).map(|(_, part)| text(&part["type"]).to_owned());
+    *place = match (content, &part_type) {
+        (Value::String(text), Some(kind)) => json!([{ "type": kind, "text": text }]),
+        (Value::String(text), None) if place[0]["stdout"].is_string() => super::responses::shell_failure(&text),
+        (content, _) => content,
+    };
+    if let Some(notice) = notice.filter(|_| place.is_string() || part_type.is_some()) {
+        append(place, &notice, &part_type.unwrap_or_default());
+    }
 }
 
 fn prompt_text<'r>(entry: &Entry<'r>) -> Option<&'r str> {
@@ -165,10 +182,22 @@ fn hide(request: &mut Value, tools: &[(String, usize, ToolDefinition)], hidden: 
             before.insert("cache_control".to_owned(), mark.clone());
         }
     }
-    let choice = &request["tool_choice"];
-    let is_chosen = [&choice["name"], &choice["function"]["name"], &choice["type"]]
-        .iter()
-        .any(|name| hidden.iter().any(|hidden| *name == hidden));
+    let is_hidden = |tool: &Value| {
+        let names = [&tool["name"], &tool["function"]["name"], &tool["type"]];
+        names.iter().any(|name| hidden.iter().any(|hidden| *name == hidden))
+    };
+    let mut is_chosen = is_hidden(&request["tool_choice"]);
+    for list in ["/tool_choice/tools", "/tool_choice/allowed_tools/tools"] {
+        if let Some(Value::Array(allowed)) = request.pointer_mut(list) {
+            allowed.retain(|tool| !is_hidden(tool));
+            is_chosen |= allowed.is_empty();
+        }
+    }
+    for (list, ..) in tools.iter().rev() {
+        if let Some(Value::Array(outer)) = list.rsplitn(3, '/').nth(2).and_then(|outer| request.pointer_mut(outer)) {
+            outer.retain(|tool| tool["type"] != "namespace" || !tool["tools"][0].is_null());
+        }
+    }
     let is_empty = request["tools"].as_array().is_some_and(Vec::is_empty);
     if let Some(members) = request.as_object_mut() {
         members.retain(|key, _| {

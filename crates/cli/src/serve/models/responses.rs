@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use callgate::effects::wildcard::among;
 use serde_json::{Value, json};
 
 use super::api::{Api, Call, Conversation, Entry, Malformed, Stream, Texts, Turn, append, items, items_mut, set, text};
@@ -19,6 +20,9 @@ const CALLS: [(&str, Option<(&str, &str)>); 7] = [
 
 /// How the id of a message that stands for a refused call starts.
 const REFUSAL_ID: &str = "msg_callgate_";
+
+/// One white pixel, as a refused action on a computer must still be answered with a screenshot.
+const BLANK: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg==";
 
 /// Above any place that an event names.
 const UNPLACED: u64 = 1 << 32;
@@ -42,13 +46,20 @@ impl Api for Responses {
         let stored = [&request["previous_response_id"], &request["conversation"], &request["conversation"]["id"]];
         let mut conversation =
             Conversation { continues: stored.into_iter().find_map(Value::as_str), ..Conversation::default() };
+        for (name, value) in request["prompt"]["variables"].as_object().into_iter().flatten() {
+            let pointer = format!("/prompt/variables/{}", name.replace('~', "~0").replace('/', "~1"));
+            match value.get("text") {
+                Some(text) => conversation.prompt(format!("{pointer}/text"), text),
+                None => conversation.prompt(pointer, value),
+            }
+        }
         if request["input"].is_string() {
             conversation.prompt("/input".to_owned(), &request["input"]);
         }
         for (index, item) in items(&request["input"]) {
             match (text(&item["role"]), text(&item["type"])) {
-                (_, "additional_tools") => {
-                    add_tools(&mut conversation, &format!("/input/{index}/tools"), &item["tools"])
+                (_, "additional_tools" | "tool_search_output") => {
+                    add_tools(&mut conversation, &format!("/input/{index}/tools"), &item["tools"], "")
                 }
                 ("user", _) => conversation.prompt(format!("/input/{index}/content"), &item["content"]),
                 ("assistant", _) => conversation.said(&item["content"]),
@@ -61,7 +72,7 @@ impl Api for Responses {
                 _ => {}
             }
         }
-        add_tools(&mut conversation, "/tools", &request["tools"]);
+        add_tools(&mut conversation, "/tools", &request["tools"], "");
         conversation.format(&request["text"]["format"]["type"], &request["text"]["format"]["schema"]);
         Ok(conversation)
     }
@@ -80,16 +91,23 @@ impl Api for Responses {
             Value::Array(given) => given,
             prompt => vec![json!({ "role": "user", "content": prompt })],
         };
-        for item in given {
-            // The provider knows no such id, and refuses reasoning that is not followed by what it led to.
+        let mut lacks_reasoning = false;
+        for mut item in given {
+            lacks_reasoning &= is_ours(&item) || is_call(&item) || item["role"] == "assistant";
+            // The provider knows no such id. It refuses reasoning without what that led to, and the other way round.
             if is_ours(&item) {
-                input.pop_if(|before| before["type"] == "reasoning");
+                let is_reasoning =
+                    |before: &mut Value| before["type"] == "reasoning" || text(&before["id"]).starts_with("rs_");
+                lacks_reasoning |= input.pop_if(is_reasoning).is_some();
+                input.extend(
+                    item["content"][0]["text"].as_str().map(|said| json!({ "role": "assistant", "content": said })),
+                );
+                continue;
             }
-            input.push(if is_ours(&item) {
-                json!({ "role": "assistant", "content": item["content"][0]["text"] })
-            } else {
-                item
-            });
+            if let Some(members) = item.as_object_mut().filter(|item| lacks_reasoning && item.contains_key("call_id")) {
+                members.shift_remove("id");
+            }
+            input.push(item);
         }
         request["input"] = input.into();
         true
@@ -207,17 +225,24 @@ impl Events {
     }
 }
 
-fn add_tools(conversation: &mut Conversation, list: &str, tools: &Value) {
+/// The model reads what their namespace says too, so that is judged with each.
+fn add_tools(conversation: &mut Conversation, list: &str, tools: &Value, said: &str) {
     for (index, tool) in items(tools) {
-        match tool["type"] == "namespace" {
-            true => add_tools(conversation, &format!("{list}/{index}/tools"), &tool["tools"]),
-            false => conversation.tool(list, index, tool, "parameters"),
+        let described = || format!("{said}\n{}", text(&tool["description"]));
+        if tool["type"] == "namespace" {
+            add_tools(conversation, &format!("{list}/{index}/tools"), &tool["tools"], &described());
+            continue;
+        }
+        conversation.tool(list, index, tool, "parameters");
+        if let Some((.., added)) = conversation.tools.last_mut().filter(|_| !said.is_empty()) {
+            added.description = Some(described());
         }
     }
 }
 
 fn is_call(item: &Value) -> bool {
-    CALLS.iter().any(|(kind, _)| item["type"] == *kind)
+    let is_clients = item["execution"] == "client" && text(&item["type"]).ends_with("_call");
+    is_clients || CALLS.iter().any(|(kind, _)| item["type"] == *kind)
 }
 
 fn name(item: &Value) -> &str {
@@ -234,6 +259,12 @@ fn call(item: &Value) -> Call {
         "local_shell_call" => json!({ "command": action["command"], "workdir": action["working_directory"] }),
         "apply_patch_call" => json!({ "input": patch(&item["operation"]) }),
         "computer_call" => json!({ "action": action, "actions": item["actions"] }),
+        "tool_search_call" => json!({ "arguments": item["arguments"] }),
+        _ if item["execution"] == "client" => {
+            let members = item.as_object().into_iter().flatten();
+            let own = members.filter(|(key, _)| !among("type id call_id status execution", key));
+            Value::from_iter(own.map(|(key, member)| (key, member.clone())))
+        }
         _ => Call::written(id, &item["name"], &item["arguments"]).arguments.unwrap_or_default(),
     };
     let (said, output) = ("callgate refused this call.", format!("{kind}_output"));
@@ -241,14 +272,21 @@ fn call(item: &Value) -> Call {
         "mcp_approval_request" => {
             json!({ "type": "mcp_approval_response", "approval_request_id": id, "approve": false })
         }
-        "shell_call" => {
-            let failure = json!({ "stdout": "", "stderr": said, "outcome": { "type": "exit", "exit_code": 1 } });
-            json!({ "type": output, "call_id": id, "output": [failure] })
+        "shell_call" => json!({ "type": output, "call_id": id, "output": shell_failure(said) }),
+        "computer_call" => {
+            json!({ "type": output, "call_id": id, "output": { "type": "computer_screenshot", "image_url": BLANK } })
+        }
+        "tool_search_call" => {
+            json!({ "type": "tool_search_output", "call_id": id, "execution": "client", "tools": [] })
         }
         "apply_patch_call" => json!({ "type": output, "call_id": id, "status": "failed", "output": said }),
         _ => json!({ "type": output, "call_id": id, "output": said }),
     };
     Call { unmade: Some(unmade), ..Call::new(id, name(item), arguments) }
+}
+
+pub fn shell_failure(message: &str) -> Value {
+    json!([{ "stdout": "", "stderr": message, "outcome": { "type": "exit", "exit_code": 1 } }])
 }
 
 /// An operation as the patch that the hosts' tool of the same name takes.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use callgate_effects::wildcard::among;
 use callgate_scan::{Channel, Injection, Intent, Span, injection, leaking_links, mask};
 use serde_json::Value;
 
@@ -80,7 +81,9 @@ impl Filter<'_> {
             self.remove_leaking_links(&mut text);
         }
         self.mask(key, &mut text);
-        self.cut(&mut text);
+        if !is_structure(key, original) {
+            self.cut(&mut text);
+        }
         if let Some(channel) = self.channel.filter(|_| text.len() > SHORT) {
             let found = injection(&text, channel);
             if !self.subject.event.instructs || found.intents.iter().any(|intent| *intent != Intent::Instruction) {
@@ -198,6 +201,11 @@ impl Filter<'_> {
             }
         }
     }
+}
+
+/// What says which kind of thing a part is, or where its image is. Whoever reads the rest needs it whole.
+fn is_structure(key: &str, text: &str) -> bool {
+    text.len() <= 2048 && among("type media_type mimeType url image_url uri file_id", key) && !text.contains(' ')
 }
 
 /// An image or a sound, which a mask or a cut would break.

@@ -9,6 +9,8 @@ mod fold;
 mod judge;
 mod keys;
 mod lexicon;
+mod memory;
+mod prose;
 mod remember;
 mod request;
 mod sensitive;
