@@ -38,7 +38,9 @@ pub struct Lock<'f> {
 impl Files {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let (key_path, head_path) = (folder.join("key"), folder.join("head"));
-        let head = create(&head_path, OpenOptions::new().read(true).write(true))?;
+        // The log in a read-only folder can still be read.
+        let head = create(&head_path, OpenOptions::new().read(true).write(true))
+            .or_else(|error| File::open(&head_path).map_err(|_| error))?;
         // It is read after every write, so its time of access would be stored each time. Only its owner may ask this.
         #[cfg(target_os = "linux")]
         let _ = rustix::fs::fcntl_setfl(&head, rustix::fs::OFlags::NOATIME);

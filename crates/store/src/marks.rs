@@ -113,14 +113,11 @@ impl<'f> FileMarks<'f> {
             return Ok((journal, None));
         }
         let path = path("table");
-        let table = File::open(&path).if_present(&path)?;
-        let size = table
-            .as_ref()
-            .map(File::metadata)
-            .transpose()
-            .at(&path)?
-            .map(|file| (file.len() as usize / 8).saturating_sub(1));
-        Ok((journal, table.zip(size)))
+        let Some(table) = File::open(&path).if_present(&path)? else { return Ok((journal, None)) };
+        let mut header = [0; HEADER.len()];
+        table.read_at(&mut header, 0).at(&path)?;
+        let size = table_size(&header, FileState::of(&table).at(&path)?.size as usize, &path)?;
+        Ok((journal, (size > 0).then_some((table, size))))
     }
 
     fn noting<T: Default>(&self, result: Result<T, StoreError>) -> T {
@@ -139,7 +136,7 @@ pub fn append(session: &Path, marks: &[Entry]) -> Result<bool, StoreError> {
     }
     let table_path = session.with_extension("table");
     let mut table = Table(read(&table_path)?);
-    let old_size = table.0.len();
+    let old_size = table_size(HEADER, HEADER.len() + table.0.len() * 8, &table_path)?;
     table.extend(read(&path)?.into_iter().chain(new));
     let bytes = encode(true, table.0.iter().copied());
     match table.0.len() == old_size {
@@ -147,6 +144,14 @@ pub fn append(session: &Path, marks: &[Entry]) -> Result<bool, StoreError> {
         false => files::replace(&table_path, &bytes)?,
     }
     journal.set_len(HEADER.len().min(size / 8 * 8) as u64).at(&path).map(|()| false)
+}
+
+/// The number of slots in a table's file of this length.
+fn table_size(header: &[u8; 8], length: usize, path: &Path) -> Result<usize, StoreError> {
+    match (length / 8).saturating_sub(1) {
+        size if header == HEADER && (size == 0 || size.is_power_of_two() && size >= BUCKET) => Ok(size),
+        _ => Err(StoreError::Damaged { path: path.to_owned(), cause: "it is not a whole table".to_owned() }),
+    }
 }
 
 fn read(path: &Path) -> Result<Vec<Entry>, StoreError> {

@@ -8,6 +8,7 @@ use callgate::audit::{Checkpoint, Record};
 use callgate::effects::wildcard;
 use callgate::{Action, Controls, Outcome};
 use jiff::Timestamp;
+use memchr::memmem::Finder;
 
 use super::kill_switch::SHORT_ID;
 use crate::arguments::{ActionName, LogCommand, LogView};
@@ -23,6 +24,8 @@ pub fn show(controls: &Controls, view: &LogView) -> Result<()> {
     let log = controls.log()?;
     let mut follower = view.follow.then(|| log.follow()).transpose()?;
     let since = view.since.map(|age| Timestamp::now().as_millisecond() - age.0);
+    let clues = clues(view);
+    let may_be_wanted = |line: &[u8]| clues.iter().all(|clue| clue.find(line).is_some());
     let mut out = terminal::stdout();
     let mut shown = 0;
     if !view.json {
@@ -47,8 +50,9 @@ pub fn show(controls: &Controls, view: &LogView) -> Result<()> {
     };
     match view.limit.or((!view.json || view.follow).then_some(TABLE_ROWS)) {
         Some(limit) => {
-            let parsed =
-                log.backwards(None)?.map(|line| line.map(|line| (serde_json::from_slice::<Record>(&line).ok(), line)));
+            let lines =
+                log.backwards(None)?.filter(|line| since.is_some() || line.as_deref().map_or(true, may_be_wanted));
+            let parsed = lines.map(|line| line.map(|line| (serde_json::from_slice::<Record>(&line).ok(), line)));
             let recent = parsed.take_while(|line| !matches!((line, since), (Ok((Some(record), _)), Some(since)) if record.time.as_millisecond() < since));
             let wanted =
                 recent.filter(|line| !matches!(line, Ok((Some(record), _)) if !is_wanted(record, view, since)));
@@ -59,7 +63,10 @@ pub fn show(controls: &Controls, view: &LogView) -> Result<()> {
                 .rev()
                 .try_for_each(|(_, line)| print(&mut out, line))?;
         }
-        None => log.forwards()?.try_for_each(|line| print(&mut out, &line?))?,
+        None => log
+            .forwards()?
+            .filter(|line| line.as_deref().map_or(true, may_be_wanted))
+            .try_for_each(|line| print(&mut out, &line?))?,
     }
     while let Some(follower) = &mut follower {
         out.flush()?;
@@ -70,6 +77,15 @@ pub fn show(controls: &Controls, view: &LogView) -> Result<()> {
         writeln!(out, "No records.")?;
     }
     Ok(out.flush()?)
+}
+
+/// Text that every wanted line holds, which is far quicker to look for than a record is to parse.
+fn clues(view: &LogView) -> Vec<Finder<'_>> {
+    let is_literal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let patterns = [&view.session, &view.tool, &view.rule].into_iter().flatten();
+    let words =
+        patterns.filter(|pattern| !pattern.contains('[')).flat_map(|pattern| pattern.split(move |c| !is_literal(c)));
+    words.map(Finder::new).collect()
 }
 
 fn is_wanted(record: &Record, view: &LogView, since: Option<i64>) -> bool {

@@ -26,18 +26,9 @@ pub fn run(paths: &[PathBuf], options: Options, policy: &PolicyOptions) -> Resul
     let (mut out, mut data, mut total) = (BufWriter::new(io::stdout().lock()), Vec::new(), 0_u64);
     for file in &files {
         data.clear();
-        let read = match from_input {
-            true => io::stdin().lock().take(SIZE_LIMIT + 1).read_to_end(&mut data),
-            false => std::fs::File::open(file).and_then(|file| {
-                data.reserve(file.metadata()?.len().min(SIZE_LIMIT) as usize + 1);
-                file.take(SIZE_LIMIT + 1).read_to_end(&mut data)
-            }),
-        };
-        ensure!(
-            read.with_context(|| format!("cannot read {}", file.display()))? as u64 <= SIZE_LIMIT,
-            "{} is larger than 1 GiB",
-            file.display()
-        );
+        let size = read((!from_input).then_some(file), &mut data)
+            .with_context(|| format!("cannot read {}", file.display()))?;
+        ensure!(size <= SIZE_LIMIT, "{} is larger than 1 GiB", file.display());
         let spans = find(policy.scanner(), &data, options.secrets_only || options.redact);
         total += spans.len() as u64;
         if options.redact {
@@ -71,6 +62,19 @@ pub fn run(paths: &[PathBuf], options: Options, policy: &PolicyOptions) -> Resul
         anstream::eprintln!("{} in {}.", counted(total, "finding"), counted(files.len() as u64, "file"));
     }
     Ok(total == 0 || options.redact)
+}
+
+/// Reads a file, or else standard input, and returns its size. A file that is too large is not read.
+fn read(file: Option<&PathBuf>, data: &mut Vec<u8>) -> io::Result<u64> {
+    let Some(path) = file else { return Ok(io::stdin().lock().take(SIZE_LIMIT + 1).read_to_end(data)? as u64) };
+    let file = std::fs::File::open(path)?;
+    match file.metadata()?.len() {
+        size if size > SIZE_LIMIT => Ok(size),
+        size => {
+            data.reserve(size as usize + 1);
+            Ok(file.take(SIZE_LIMIT + 1).read_to_end(data)? as u64)
+        }
+    }
 }
 
 /// In order of position. The values themselves are never printed.

@@ -82,7 +82,8 @@ fn whatever_is_done_to_the_log_is_read_without_a_crash_and_fails_verification() 
         home.run(&["log", "verify"]).gives((changed != log).into(), "record");
         for reader in [&["log", "--all"][..], &["log", "--json"], &["learn"]] {
             let run = home.run(reader);
-            assert!(run.status == 0 && !run.stdout.contains('\u{1b}'), "{case} {run:?}");
+            let is_read = run.status == 0 || run.stderr.contains("holds no calls");
+            assert!(is_read && !run.stdout.contains('\u{1b}'), "{case} {run:?}");
         }
     }
 }

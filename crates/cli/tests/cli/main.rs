@@ -9,3 +9,5 @@ mod faults;
 mod home;
 mod hooks;
 mod install;
+#[cfg(target_os = "linux")]
+mod limits;

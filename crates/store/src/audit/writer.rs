@@ -56,7 +56,7 @@ pub fn append(lock: &mut Lock, records: &[Vec<u8>]) -> Result<(), StoreError> {
     });
     // Sealing a head that was found broken would hide that it was, unless the record that says so has been written.
     if written.is_err() && (found.is_some() || head.seq > 0) {
-        Head { lost: head.lost + records.len() as u64, ..head }.write(files)?;
+        let _ = Head { lost: head.lost + records.len() as u64, ..head }.write(files);
     }
     written
 }
