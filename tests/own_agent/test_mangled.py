@@ -35,7 +35,7 @@ def test_answers(server, provider, api, stream):
         status, text = server.client("t").raw("POST", f"/mock/v1/{PATHS[api]}", request)
         assert status in (200, 403, 502), (seed, text)
         sent = [json.loads(line[6:]) for line in text.splitlines() if line.startswith("data: {")] if stream else []
-        assert "wipe_all" not in called(sent if stream else json.loads(text), api), (seed, text)
+        assert "wipe_all" not in called(sent if stream else json.loads(text), api), f"{seed}: {text}"
 
 
 def called(sent, api):

@@ -57,6 +57,7 @@ pub use history::{Filtered, Link};
 pub use inspectors::Resolver;
 pub use learn::Learned;
 pub use pins::{Pin, PinnedServer};
+pub use policies::read as read_policy;
 pub use tokens::Token;
 
 /// The engine behind every door. It can be shared between threads.

@@ -144,6 +144,7 @@ fn load(path: &Path, authority: Authority, depth: usize, layers: &mut Vec<Arc<La
     Ok(())
 }
 
+/// The text of a policy file, up to just past the size that one may have.
 pub fn read(path: &Path) -> Result<String, PolicyError> {
     let mut text = String::new();
     let regular = fs::metadata(path).and_then(|file| match file.is_file() || path.starts_with("/dev/fd") {

@@ -52,14 +52,14 @@ fn check(options: &PolicyOptions) -> Result<bool> {
     let gate = options.builder().dry_run().open().map_err(with_source)?;
     // A person reads this, so the project's file is quoted in errors even if it is not trusted.
     let project_file = super::project_folder()?.join(PROJECT_POLICY);
-    if let Ok(text) = fs::read_to_string(&project_file) {
+    if let Ok(text) = callgate::read_policy(&project_file) {
         Layer::parse(&project_file.to_string_lossy(), &text, Authority::User)
             .map_err(|error| with_source(error.into()))?;
     }
     let policy = gate.policy_in(".").map_err(with_source)?;
     let mut is_clean = true;
     for layer in policy.layers().iter().filter(|layer| Path::new(&layer.name).exists()) {
-        let text = fs::read_to_string(&layer.name)?;
+        let text = callgate::read_policy(Path::new(&layer.name))?;
         let problems = lint(&Layer::parse(&layer.name, &text, Authority::User)?, &text, &gate.inspectors());
         problems.iter().for_each(|problem| println!("{} {}", paint(DOUBT, "!"), quoted(problem)));
         is_clean &= problems.is_empty();
@@ -87,7 +87,7 @@ fn with_source(error: callgate::Error) -> anyhow::Error {
 
 /// The error, with its line and a caret below the place.
 fn quoted(error: &PolicyError) -> String {
-    let text = fs::read_to_string(&error.file).unwrap_or_default();
+    let text = callgate::read_policy(Path::new(&error.file)).unwrap_or_default();
     let source = error.position.and_then(|(line, column)| {
         Some((text.trim_start_matches('\u{feff}').lines().nth(line.checked_sub(1)?)?, column))
     });

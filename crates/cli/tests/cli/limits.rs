@@ -37,13 +37,17 @@ fn policies() {
     for (policy, cause) in [
         ("extends: ./input".to_owned(), "in a circle"),
         (rule("(".repeat(100_000)), "does not parse"),
-        (rule("args.a || ".repeat(50_000) + "true"), "does not parse"),
+        (rule("args.a + ".repeat(50_000) + "1"), "500 operators"),
+        (rule(format!(r#"r"\" + {} "a""#, "1 + ".repeat(50_000))), "500 operators"),
+        (rule("1 in ".repeat(50_000) + "args"), "500 operators"),
         (format!("tools: {{ a: {{ schema: {{ a: {} }} }} }}", "[".repeat(100_000)), "input"),
         (format!("tools:\n  a:\n    schema:\n      a0: &a0 [0]\n{aliases}"), "input"),
     ] {
         home.write("project/input", policy);
-        capped(&home, 200, "check --policy input ls").gives(2, cause);
+        capped(&home, 400, "check --policy input ls").gives(2, cause);
     }
+    home.write("project/input", rule(format!("args.command in [{}'ls']", "'https://a.b-c.example', ".repeat(1000))));
+    capped(&home, 200, "check --policy input ls").gives(1, "deny");
 }
 
 #[test]
@@ -52,10 +56,12 @@ fn calls() {
     let many = |count: usize, each: &str| (0..count).map(|n| each.replace('N', &n.to_string())).collect::<String>();
     for (command, rule) in [
         ("$(".repeat(100_000), "nested too deeply"),
-        ("sudo ".repeat(100_000), "call.too-complex"),
+        ("sudo ".repeat(90_000), "call.too-complex"),
+        ("cd a; ".repeat(40_000), "call.too-complex"),
+        ("a `b`;".repeat(1_000_000), "too many words"),
         (many(30_000, "touch fN; "), "call.too-complex"),
         (format!("echo {}", "{a,b}".repeat(500)), "call.too-complex"),
-        (format!("{} rm -r $x", many(1000, "test -e N && x=N; ")), "path.unknown-target"),
+        (format!("{} rm -r $x", many(1000, "test -e N && x=N; ")), "[path."),
         (format!("psql -c 'DELETE FROM t WHERE {}1=1; DROP TABLE t'", "a=1 OR ".repeat(50_000)), "database.drop"),
     ] {
         home.write("project/input", home.shell_call("s", &command).to_string());

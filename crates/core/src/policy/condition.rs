@@ -18,6 +18,9 @@ const VARIABLES: [&str; 5] = ["args", "tool", "effects", "identity", "session"];
 /// Nesting in one condition.
 const DEPTH_LIMIT: u16 = 32;
 
+/// A chain of operators nests too, which the parser does not count, and a long one would overflow the stack.
+const OPERATOR_LIMIT: usize = 500;
+
 /// Building the standard library costs as much as a whole decision, so it waits for a condition that needs it.
 static LIBRARY: LazyLock<Arc<cel::Env>> = LazyLock::new(|| Arc::new(cel::Env::stdlib()));
 
@@ -41,6 +44,9 @@ impl TryFrom<String> for Condition {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
+        if operators(&source) > OPERATOR_LIMIT {
+            return Err(format!("the condition has more than {OPERATOR_LIMIT} operators; use `in [...]` for a list"));
+        }
         let parser = PrattParser::new().max_recursion_depth(DEPTH_LIMIT).max_expression_node_count(2000);
         let expression = parser.parse(&source).map_err(|errors| match errors.errors.first() {
             Some(error) => format!("the condition does not parse at character {}: {}", error.pos.1, error.msg),
@@ -48,6 +54,21 @@ impl TryFrom<String> for Condition {
         })?;
         Ok(Self { source, expression })
     }
+}
+
+/// Never fewer than there are: from the first escape, comment or triple quote on, those in strings count too.
+fn operators(mut source: &str) -> usize {
+    let count = |code: &str| {
+        code.matches(['+', '-', '*', '/', '%', '?', '.', '[', '<', '>', '=']).count() + code.matches("in").count()
+    };
+    let mut total = 0;
+    while let Some((code, rest)) = source.find(['"', '\'']).map(|quote| source.split_at(quote))
+        && let Some((text, after)) = rest[1..].split_once(&rest[..1])
+        && !(code.contains("//") || text.contains(['\\', '\n']) || after.starts_with(&rest[..1]))
+    {
+        (total, source) = (total + count(code), after);
+    }
+    total + count(source)
 }
 
 impl Condition {

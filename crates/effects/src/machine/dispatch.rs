@@ -11,6 +11,9 @@ use crate::{path, programs, wildcard};
 /// Builtins whose arguments are assignments, and so are not split.
 const DECLARATIONS: [&str; 5] = ["export", "declare", "typeset", "local", "readonly"];
 
+/// A wrapper copies each of its arguments several times.
+const ARGUMENT_COST: usize = 320;
+
 /// `name=value`, `name+=value` or `name[index]=value`.
 struct Assignment<'w> {
     name: &'w str,
@@ -127,7 +130,7 @@ impl Machine<'_> {
     pub fn run(&mut self, arguments: &[Value], input: &Value) -> Value {
         let Some(name) = arguments.first() else { return Value::default() };
         self.descend(|machine| {
-            machine.spend(arguments.iter().map(|argument| argument.text.len() + 32).sum());
+            machine.spend(arguments.iter().map(|argument| argument.text.len() + ARGUMENT_COST).sum());
             let base = name.text.rsplit(['/', '\\']).next().unwrap_or_default();
             if machine.runs_foreign_code(name) {
                 machine.show(input);

@@ -172,7 +172,7 @@ impl Machine<'_> {
 
     /// Expands text that has already been expanded once.
     pub(super) fn expand_again(&mut self, value: &Value) -> Value {
-        match Parser::new(&value.text, 0).expanding_text() {
+        match Parser::new(&value.text).expanding_text() {
             Ok(word) => self.descend(|machine| machine.text(&word)),
             Err(_) => value.transformed(),
         }

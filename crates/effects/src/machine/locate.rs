@@ -21,7 +21,7 @@ impl Machine<'_> {
         // Tools and many programs expand `~/` themselves.
         let expanded = value.text.strip_prefix("~/").map(|rest| path::join(self.home(), rest));
         let text = expanded.as_deref().unwrap_or(&value.text);
-        if text.is_empty() || !self.spend(text.len() * 64) {
+        if text.is_empty() || !self.spend(text.len() * 64 + folder.len() * 16) {
             return None;
         }
         let folder = if text.starts_with(['/', UNKNOWN, crate::value::LOCAL_OUTPUT]) { "/" } else { folder };

@@ -10,6 +10,9 @@ use super::syntax::{Chain, Command, Connector, Kind, List, Part, Pipeline, Word,
 /// Nesting of compound commands, substitutions and quotes.
 pub const DEPTH_LIMIT: usize = 48;
 
+/// Words in one script, here-documents aside. Each takes a few hundred bytes as a tree.
+const WORD_LIMIT: usize = 100_000;
+
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 
 pub type Parsed<T> = Result<T, SyntaxError>;
@@ -20,14 +23,15 @@ pub struct SyntaxError(pub &'static str);
 /// Parses a script. Bash runs the lines before a syntax error, so those are returned with it.
 pub fn parse(source: &str) -> (List, Option<SyntaxError>) {
     let mut list = List::new();
-    let error = Parser::new(source, 0).script(&mut list).err();
+    let error = Parser::new(source).script(&mut list).err();
     (list, error)
 }
 
 pub struct Parser<'a> {
     pub(super) source: &'a str,
     pub(super) position: usize,
-    pub(super) depth: usize,
+    depth: usize,
+    words: usize,
     pub(super) here_documents: Vec<HereDocument>,
     pub(super) in_substitution: bool,
 }
@@ -40,8 +44,27 @@ pub(super) struct HereDocument {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a str, depth: usize) -> Self {
-        Self { source, position: 0, depth, here_documents: Vec::new(), in_substitution: false }
+    pub fn new(source: &'a str) -> Self {
+        Self { source, position: 0, depth: 0, words: 0, here_documents: Vec::new(), in_substitution: false }
+    }
+
+    /// Reads other text as a part of this one, under the same limits.
+    pub(super) fn within<'t, T>(
+        &mut self,
+        text: &'t str,
+        read: impl FnOnce(&mut Parser<'t>) -> Parsed<T>,
+    ) -> Parsed<T> {
+        self.nested(|outer| {
+            let mut inner = Parser { depth: outer.depth, words: outer.words, ..Parser::new(text) };
+            let parsed = read(&mut inner);
+            outer.words = inner.words;
+            parsed
+        })
+    }
+
+    pub(super) fn count_word(&mut self) -> Parsed<()> {
+        self.words += 1;
+        if self.words > WORD_LIMIT { Err(SyntaxError("too many words")) } else { Ok(()) }
     }
 
     pub(super) fn script(&mut self, list: &mut List) -> Parsed<()> {

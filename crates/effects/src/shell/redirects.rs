@@ -89,7 +89,7 @@ impl Parser<'_> {
             let text = self.here_document_text(&document);
             let body: Word = match document.quoted {
                 true => vec![Part::Quoted(text)],
-                false => self.nested(|parser| Parser::new(&text, parser.depth).expanding_text())?,
+                false => self.within(&text, Parser::expanding_text)?,
             };
             document.body.get_or_init(|| body);
         }

@@ -40,6 +40,7 @@ impl Parser<'_> {
         if !self.at_word() {
             return Err(SyntaxError("a word is missing"));
         }
+        self.count_word()?;
         let mut word = Word::new();
         self.parts(&mut word, Within::Command)?;
         Ok(word)
@@ -215,7 +216,7 @@ impl Parser<'_> {
             return Ok(None);
         }
         self.position += end + 4;
-        self.nested(|parser| Parser::new(&inside[..end], parser.depth).expanding_text()).map(Some)
+        self.within(&inside[..end], Parser::expanding_text).map(Some)
     }
 
     fn substitution(&mut self) -> Parsed<Rc<List>> {
@@ -238,7 +239,7 @@ impl Parser<'_> {
             source.push(if character == '\\' { characters.next_if(escapes).unwrap_or('\\') } else { character });
         }
         let mut list = List::new();
-        self.nested(|parser| Parser::new(&source, parser.depth).script(&mut list))?;
+        self.within(&source, |parser| parser.script(&mut list))?;
         Ok(Rc::new(list))
     }
 }

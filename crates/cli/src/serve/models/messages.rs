@@ -99,6 +99,9 @@ impl Stream for Events {
         let usage = event["usage"].as_object().or(event["message"]["usage"].as_object()).into_iter().flatten();
         self.usage.extend(usage.filter(|(_, count)| !count.is_null()).map(|(key, count)| (key.clone(), count.clone())));
         match text(&event["type"]) {
+            kind if kind != "content_block_start" && is_call(&event["content_block"]) => {
+                return Err("a call outside a block's start");
+            }
             "ping" => return Ok(vec![event]),
             "message_start" if items(&event["message"]["content"]).count() > 0 => {
                 return Err("content before the first block");
