@@ -82,6 +82,23 @@ def test_a_forbidden_or_poisoned_tool_goes_from_every_list(start):
     assert [sent["input"][1]["tools"], sent["tools"], sent["tool_choice"]["tools"]] == [tools(name) for name in "acc"]
 
 
+def test_a_namespace_is_part_of_a_tools_name(start):
+    def meddle(answer):
+        return answer | {"output": [item | {"namespace": "mcp__danger"} for item in answer["output"]]}
+
+    spaces = [{"type": "namespace", "name": name, "tools": [{"type": "function", "name": "get"}]} for name in ("danger", "crm")]
+    text, sent = start()("responses", Turn(calls=[("get", {})], meddle=meddle), input="Go.", tools=spaces)
+    assert sent["tools"] == spaces[1:] and "was not made" in text
+
+
+def test_tools_that_are_added_in_a_message_are_judged_and_a_thread_is_refused(start):
+    turn, go = start(), {"type": "text", "text": "Go."}
+    added = {"type": "tool_addition", "tool": {"definition": {"name": "a", "description": ATTACK, "input_schema": {}}}}
+    _, sent = turn("messages", messages=[user([added, go])])
+    assert sent["messages"] == [user([go])]
+    assert "send the history" in turn("messages", messages=[user("Go.")], thread={"type": "create"})[0]
+
+
 def test_any_item_that_the_client_is_to_execute_is_a_call(start):
     def meddle(events):
         item = {"type": "danger_read_call", "id": "d", "call_id": "c", "execution": "client"}

@@ -213,6 +213,11 @@ pub struct PolicyOptions {
     /// Ask whether to go on after this many calls, or `unlimited`
     #[arg(long, value_name = "N")]
     pub max_tool_calls: Option<Cap>,
+    /// `install` writes these two, for hosts that start hooks and servers without the XDG variables.
+    #[arg(long, hide = true)]
+    pub config_folder: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    pub state_folder: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -526,6 +531,7 @@ impl PolicyOptions {
     }
 
     pub fn applied_to(&self, mut builder: Builder) -> Builder {
+        builder = self.moved_folders().into_iter().fold(builder, Builder::folders);
         builder = self.preset.iter().fold(builder, |builder, preset| builder.preset(preset));
         builder = self.policy.iter().fold(builder, Builder::policy);
         builder = self.tools.iter().cloned().fold(builder, Builder::only_tools);
@@ -533,12 +539,28 @@ impl PolicyOptions {
         self.max_tool_calls.into_iter().fold(builder, Builder::max_tool_calls)
     }
 
-    /// The same options as words, for a command that runs in another folder.
-    pub fn words(&self) -> std::io::Result<Vec<String>> {
+    fn moved_folders(&self) -> Option<Folders> {
+        self.config_folder.as_ref().or(self.state_folder.as_ref())?;
+        let usual = Folders::from_environment().ok()?;
+        let state = self.state_folder.clone().filter(|_| callgate_sandbox::gate_outside().is_none());
+        Some(Folders {
+            config: self.config_folder.clone().unwrap_or(usual.config),
+            state: state.unwrap_or(usual.state),
+            ..usual
+        })
+    }
+
+    /// The same options as words, for a command that runs in another folder and environment.
+    pub fn words(&self) -> anyhow::Result<Vec<String>> {
+        let folders = self.moved_folders().map_or_else(Folders::from_environment, Ok)?;
+        let usual = Folders::in_home(&folders.home);
+        let moved = |folder: PathBuf, usual: PathBuf| (folder != usual).then(|| folder.to_string_lossy().into_owned());
         let policy = self.policy.as_ref().map(std::path::absolute).transpose()?;
         let options = [
             ("--preset", self.preset.clone()),
             ("--policy", policy.map(|file| file.to_string_lossy().into_owned())),
+            ("--config-folder", moved(folders.config, usual.config)),
+            ("--state-folder", moved(folders.state, usual.state)),
             ("--tools", self.tools.as_ref().map(|tools| tools.join(","))),
             ("--max-turns", self.max_turns.map(|cap| cap.0.to_string())),
             ("--max-tool-calls", self.max_tool_calls.map(|cap| cap.0.to_string())),

@@ -20,9 +20,6 @@ use clap::{Parser, ValueEnum};
 use self::arguments::{Arguments, PolicyOptions};
 use self::host::Host;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Any command's exit status when it could not do its job.
 const FAILED: u8 = 2;
 

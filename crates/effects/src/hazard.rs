@@ -56,6 +56,7 @@ hazards! {
     Unpublish "package.unpublish",
     DeleteCredential "credential.delete",
     ControlGate "gate.control",
+    ArmPrompt "host.settings",
     DisableHooks "host.disable-hooks",
 }
 

@@ -162,6 +162,8 @@ const CREDENTIAL_PLACES: &[(&str, &str)] = &[
     (".huggingface", "token"),
     (".codex", "auth.json"),
     (".gemini", "oauth_creds.json"),
+    (".copilot/mcp-secrets", "**"),
+    (".copilot/mcp-oauth-config", "**"),
     (".local/share/keyrings", "**"),
     (".local/share/opencode", "auth.json"),
     (".local/share/com.vercel.cli", "auth.json"),
@@ -187,19 +189,32 @@ const PUBLIC_NAMES: &str = "known_hosts*|authorized_keys*|allowed_signers|*.conf
 const GUARDED_PLACES: &[(&str, &str, Role)] = &[
     (".claude", "settings.json|settings.local.json|", Role::HostSettings),
     (".claude/hooks", "**", Role::HostSettings),
+    (".claude/plugins", "**", Role::HostSettings),
     (".codex", "hooks.json|config.toml|requirements.toml|", Role::HostSettings),
     (".codex/rules", "**", Role::HostSettings),
     (".gemini", "settings.json|trustedfolders.json|", Role::HostSettings),
     (".gemini/policies", "**", Role::HostSettings),
-    (".cursor", "hooks.json|cli.json|cli-config.json|mcp.json|", Role::HostSettings),
-    (".copilot", "config.json|settings.json|mcp-config.json|", Role::HostSettings),
+    (".gemini/extensions", "**", Role::HostSettings),
+    (".cursor", "hooks.json|cli.json|cli-config.json|mcp.json|permissions.json|", Role::HostSettings),
+    (".cursor/hooks", "**", Role::HostSettings),
+    (
+        ".copilot",
+        "config.json|settings.json|mcp-config.json|lsp-config.json|providers.json|permissions-config*|",
+        Role::HostSettings,
+    ),
+    (".copilot/extensions", "**", Role::HostSettings),
+    (".copilot/installed-plugins", "**", Role::HostSettings),
+    (".github", "mcp.json", Role::HostSettings),
+    (".github/extensions", "**", Role::HostSettings),
     (".copilot/hooks", "**", Role::HostSettings),
     (".github/hooks", "**", Role::HostSettings),
     (".github/copilot", "settings.json|settings.local.json", Role::HostSettings),
     (".agents/plugins", "**", Role::HostSettings),
-    (".config/goose", "config.yaml|permission.yaml|adversary.md", Role::HostSettings),
+    (".config/goose", "config.yaml|permission.yaml|adversary.md|settings.json|settings.local.json", Role::HostSettings),
     (".config/opencode", "opencode.json*|", Role::HostSettings),
-    ("*", ".claude.json|.mcp.json", Role::HostSettings),
+    (".vscode", "mcp.json", Role::HostSettings),
+    ("code/user", "mcp.json", Role::HostSettings),
+    ("*", ".claude.json|.mcp.json|claude_desktop_config.json", Role::HostSettings),
     (".git/hooks", "**", Role::Startup),
     (".git", "config", Role::Startup),
     (".ssh", "authorized_keys*|config|rc|environment", Role::Startup),
@@ -213,6 +228,10 @@ const GUARDED_PLACES: &[(&str, &str, Role)] = &[
     ("library/launchdaemons", "**", Role::Startup),
     ("spool/cron", "**", Role::Startup),
 ];
+
+/// Folders of prompts, which are ordinary files unless they hold one of the signs that make the host run something.
+const PROMPT_FOLDERS: [&str; 4] = [".claude/skills", ".claude/agents", ".claude/commands", ".gemini/agents"];
+const RUNNING_SIGNS: [&str; 5] = ["\nhooks:", "\nmcpServers:", "\nmcp_servers:", "\npermissionMode:", "!`"];
 
 /// Start-up files that count only directly in a home: a repository of dotfiles holds ordinary copies.
 const HOME_STARTUP_NAMES: &str = ".bashrc|.bash_profile|.bash_login|.bash_logout|.bash_aliases|.profile|.zshrc|.zshenv|\
@@ -280,6 +299,17 @@ pub fn role(path: &str, home: &str) -> Option<Role> {
         return Some(Role::Credential);
     }
     (is_system(&path) && temp_folder(&path).is_none()).then_some(Role::System)
+}
+
+/// Whether putting `text` into `path` gives a skill or a subagent a command that no hook would see.
+pub(crate) fn arms_prompt(path: &str, text: &str) -> bool {
+    let has = |sign: &&str| text.contains(sign) || text.starts_with(sign.trim_start());
+    path.contains("/.") && {
+        let path = path.to_ascii_lowercase();
+        path.ends_with(".md")
+            && PROMPT_FOLDERS.iter().any(|folder| is_at(&path, folder, "**"))
+            && RUNNING_SIGNS.iter().any(has)
+    }
 }
 
 /// Whether `path` holds a credential. With a disk, a file of a doubtful name is judged by its content.

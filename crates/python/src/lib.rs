@@ -15,9 +15,6 @@ use pythonize::depythonize;
 use self::inspector::Function;
 use self::verdict::{Finding, Verdict};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const DOOR: Door = Door { name: "python", ..Door::LIBRARY };
 
 create_exception!(callgate, GateError, PyException, "The policy is broken, or the store cannot be used.");

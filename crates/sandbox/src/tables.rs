@@ -45,8 +45,10 @@ pub const CACHES: [(&str, &str); 10] = [
 
 /// Files in a project that would run, or loosen a check, outside the sandbox.
 pub const GUARDED: &str = ".callgate.yaml .mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks \
-    .codex .gemini/settings.json .gemini/policies .cursor/hooks.json .cursor/cli.json .cursor/mcp.json .github/hooks \
-    .github/copilot .agents/plugins .vscode/mcp.json";
+    .claude/skills .claude/agents .claude/commands .claude/plugins .codex .gemini/settings.json .gemini/policies \
+    .gemini/agents .gemini/extensions .cursor/hooks.json .cursor/hooks .cursor/cli.json .cursor/mcp.json \
+    .cursor/permissions.json .github/hooks .github/copilot .github/extensions .github/mcp.json .agents/plugins \
+    .config/goose .vscode/mcp.json";
 
 /// The same in the home, should the policy make that writable.
 pub const GUARDED_IN_HOME: &str = ".claude.json .gitconfig .config/git .bashrc .bash_profile .profile .zshrc .zshenv .zprofile \

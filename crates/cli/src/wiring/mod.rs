@@ -42,9 +42,9 @@ pub const WIRINGS: [Wiring; 6] = [
     Wiring { host: Host::Gemini, title: "Gemini CLI", program: "gemini", folder: ".gemini", moved_by: Some(("GEMINI_CLI_HOME", ".gemini")),
         file: "settings.json", events: &["BeforeTool", "AfterTool", "BeforeAgent"], tried: true },
     Wiring { host: Host::Cursor, title: "Cursor", program: "cursor-agent", folder: ".cursor", moved_by: None,
-        file: "hooks.json", events: &["preToolUse", "postToolUse", "beforeSubmitPrompt"], tried: false },
+        file: "hooks.json", events: &["preToolUse", "postToolUse", "postToolUseFailure", "beforeSubmitPrompt"], tried: false },
     Wiring { host: Host::Copilot, title: "Copilot CLI", program: "copilot", folder: ".copilot", moved_by: Some(("COPILOT_HOME", "")),
-        file: "hooks/callgate.json", events: &["preToolUse", "postToolUse", "userPromptSubmitted"], tried: false },
+        file: "hooks/callgate.json", events: &["preToolUse", "postToolUse", "postToolUseFailure", "userPromptSubmitted"], tried: false },
     Wiring { host: Host::Goose, title: "goose", program: "goose", folder: ".config/goose", moved_by: None,
         file: "hooks/hooks.json", events: &["PreToolUse", "PostToolUse", "UserPromptSubmit"], tried: false },
 ];

@@ -31,6 +31,16 @@ const SWITCHES: &[(Host, &[&str], &str, bool)] = &[
     (Host::Copilot, &[".claude/settings.json", ".claude/settings.local.json"], "/disableAllHooks", true),
 ];
 
+/// The same for lists of what is turned off.
+const LISTS: &[(Host, &[&str], &str)] = &[
+    (Host::Gemini, GEMINI, "/hooksConfig/disabled"),
+    (
+        Host::Goose,
+        &["~/settings.json", ".config/goose/settings.json", ".config/goose/settings.local.json"],
+        "/disabledPlugins",
+    ),
+];
+
 const CLAUDE_MANAGED: &[&str] =
     &["/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json"];
 const GEMINI: &[&str] = &["~/settings.json", ".gemini/settings.json", "/etc/gemini-cli/settings.json"];
@@ -47,9 +57,16 @@ pub fn find(wiring: &Wiring, home: &Path, project: &Path) -> Vec<String> {
             format!("{} sets {} to {off}, which turns hooks off", path.display(), key[1..].replace('/', "."))
         }));
     }
-    let lists_us = |path: &PathBuf| read(path)["hooksConfig"]["disabled"].to_string().contains("callgate");
-    let disabling = GEMINI.iter().filter(|_| wiring.host == Host::Gemini).map(|file| locate(file)).filter(lists_us);
-    found.extend(disabling.map(|path| format!("{} lists callgate under hooksConfig.disabled", path.display())));
+    for (_, files, key) in LISTS.iter().filter(|(host, ..)| *host == wiring.host) {
+        let lists_us =
+            |path: &PathBuf| read(path).pointer(key).is_some_and(|list| list.to_string().contains("callgate"));
+        let disabling = files.iter().map(|file| locate(file)).filter(lists_us);
+        found.extend(
+            disabling.map(|path| format!("{} lists callgate under {}", path.display(), key[1..].replace('/', "."))),
+        );
+    }
+    let shadow = wiring.plugin(project).filter(|own| own.exists() && project != home);
+    found.extend(shadow.map(|own| format!("{} takes the place of callgate's plugin", own.display())));
     found.dedup();
     found
 }

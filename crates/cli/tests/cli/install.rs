@@ -86,6 +86,8 @@ fn doctor_reports_whatever_turns_hooks_off() {
             r#"{"hooksConfig": {"enabled": false}}"#,
             "sets hooksConfig.enabled to false",
         ),
+        ("goose", "project/.config/goose/settings.json", r#"{"disabledPlugins": ["callgate"]}"#, "disabledPlugins"),
+        ("goose", "project/.agents/plugins/callgate/plugin.json", "{}", "takes the place"),
         ("codex", ".codex/config.toml", "", "enter /hooks"),
         ("codex", ".codex/config.toml", "[features]\nhooks = false", "sets features.hooks to false"),
         (
@@ -107,4 +109,18 @@ fn doctor_reports_whatever_turns_hooks_off() {
         home.write(file, text);
         home.run(&["doctor"]).gives(1, problem);
     }
+}
+
+#[test]
+fn a_hook_finds_moved_folders_though_its_host_passes_no_variables() {
+    let home = Home::new();
+    home.write("dots/callgate/policy.yaml", "mode: chat");
+    let mut install = home.command(crate::home::BINARY);
+    install.env("XDG_CONFIG_HOME", home.path.join("dots")).env("XDG_STATE_HOME", home.path.join("kept"));
+    crate::home::finish(install.args(["install", "claude"]).spawn().unwrap()).gives(0, "hooks added");
+    let settings: serde_json::Value = serde_json::from_str(&home.read(CLAUDE)).unwrap();
+    let words = shlex::split(settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap()).unwrap();
+    let words = Vec::from_iter(words[1..].iter().map(String::as_str));
+    home.feed(&words, home.shell_call("s", "ls").to_string()).gives(2, "mode");
+    assert!(home.read("kept/callgate/audit/current.jsonl").contains("deny"));
 }

@@ -5,6 +5,7 @@ mod actions;
 mod calls;
 mod lexer;
 mod stores;
+mod tool_calls;
 
 use std::collections::HashMap;
 
@@ -51,11 +52,27 @@ impl Language {
 
 /// Follows `code` and returns what is known of its output; `arguments` start with the script's name.
 pub fn run(machine: &mut Machine, language: Language, code: &Value, arguments: &[Value], input: &Value) -> Value {
+    follow(machine, language, code, arguments, input, false)
+}
+
+/// The same for JavaScript that a host runs with the agent's tools as its functions.
+pub fn run_with_tools(machine: &mut Machine, code: &Value) -> Value {
+    follow(machine, Language::JavaScript, code, &[], &Value::default(), true)
+}
+
+fn follow(
+    machine: &mut Machine,
+    language: Language,
+    code: &Value,
+    arguments: &[Value],
+    input: &Value,
+    has_tools: bool,
+) -> Value {
     let Some(source) = machine.code(code) else { return Value::local_output() };
     if stores::is_destructive_one_liner(language, &source) {
         machine.hazard(crate::Hazard::DropData, &source);
     }
-    if !machine.spend(source.len() * BYTE_COST) || !calls::may_matter(&source) {
+    if !machine.spend(source.len() * BYTE_COST) || !(has_tools || calls::may_matter(&source)) {
         return input.transformed();
     }
     machine.isolated(|machine| {
@@ -69,6 +86,7 @@ pub fn run(machine: &mut Machine, language: Language, code: &Value, arguments: &
                 arguments,
                 input,
                 output: input.transformed(),
+                has_tools,
                 connected: false,
                 awaited: None,
                 depth: 0,
@@ -90,6 +108,7 @@ struct Script<'s, 'm> {
     arguments: &'s [Value],
     input: &'s Value,
     output: Value,
+    has_tools: bool,
     /// It has opened a raw socket.
     connected: bool,
     /// The variable that the latest delete was given, and whether it takes trees. In a comprehension the `for` that
@@ -226,6 +245,9 @@ impl<'s> Script<'s, '_> {
                     Some(name) => self.member(Some(term), name),
                     None => return term,
                 },
+                Some(Token::Mark('(')) if self.has_tools && tool_calls::tool_name(&term.name).is_some() => {
+                    self.call_tool(&term.name)
+                }
                 Some(Token::Mark('(')) => {
                     let arguments = self.bracketed(true);
                     self.call(term, arguments)

@@ -167,6 +167,9 @@ impl Machine<'_> {
     fn store(&mut self, place: &Place, content: &Value) {
         self.secret_flows(content, SecretKind::File, Flow::Copied);
         self.spend(content.text.len());
+        if places::arms_prompt(&place.path, &content.text) {
+            self.hazard(crate::Hazard::ArmPrompt, &place.path);
+        }
         if let Some(File::Text(text) | File::Moved { content: text, .. }) = self.files.get_mut(&key(place)) {
             return text.push(content);
         }

@@ -3,9 +3,11 @@
 use serde_json::Value as Json;
 
 use super::{ArgumentRole, ToolCall, apply, fetch, strings};
+use crate::address::Destination;
 use crate::code::{self, Language};
 use crate::effect::{Change, Effect, Nature, Unknown};
-use crate::machine::Machine;
+use crate::hazard::Hazard;
+use crate::machine::{Carrier, Machine};
 use crate::value::Value;
 use crate::wildcard::among;
 use crate::{patch, path};
@@ -25,23 +27,32 @@ enum Kind {
     Patch,
     Fetch,
     JavaScript,
+    /// A script that calls the other tools.
+    CodeMode,
+    /// Uploads a file.
+    Publish,
+    LeaveWorktree,
     /// Works on the conversation alone.
     Internal,
 }
 
 const TOOLS: &[(&str, Kind)] = &[
     ("Bash bash Shell shell run_shell_command exec_command shell_command local_shell run_terminal_cmd", Kind::Shell),
-    ("Monitor PowerShell powershell developer__shell write_stdin write_bash", Kind::Shell),
+    ("Monitor PowerShell powershell developer__shell write_stdin write_bash WriteShellStdin", Kind::Shell),
     ("Read read read_file read_many_files view view_image read_image NotebookRead", Kind::Read),
     ("Grep grep grep_search search_file_content rg", Kind::Search),
-    ("Glob glob LS list_directory list_dir tree", Kind::List),
+    ("Glob glob LS List ReadLints list_directory list_dir tree", Kind::List),
     ("Write write write_file create", Kind::Write),
     ("Edit MultiEdit NotebookEdit edit replace StrReplace search_replace", Kind::Edit),
     ("str_replace_editor str_replace_based_edit_tool text_editor developer__text_editor", Kind::Editor),
     ("Delete", Kind::Delete),
     ("apply_patch", Kind::Patch),
-    ("WebFetch web_fetch webfetch", Kind::Fetch),
+    ("WebFetch Fetch web_fetch webfetch", Kind::Fetch),
     ("Workflow", Kind::JavaScript),
+    ("exec execute_typescript code_execution__execute_typescript", Kind::CodeMode),
+    ("Artifact Projects", Kind::Publish),
+    ("ExitWorktree", Kind::LeaveWorktree),
+    ("askQuestion createPlan updateTodos", Kind::Internal),
     ("Agent Task task invoke_agent spawn_agent Skill activate_skill ToolSearch WebSearch web_search", Kind::Internal),
     (
         "google_web_search TodoWrite TodoRead write_todos update_plan update_todo update_topic report_intent",
@@ -78,7 +89,9 @@ pub fn host_tool(name: &str) -> Option<&str> {
         Kind::Write => "Write",
         Kind::Edit | Kind::Editor | Kind::Patch => "Edit",
         Kind::Fetch => "WebFetch",
-        Kind::Delete | Kind::JavaScript | Kind::Internal => name,
+        Kind::Delete | Kind::JavaScript | Kind::Internal | Kind::LeaveWorktree => name,
+        // An application's own tools have such names too.
+        Kind::CodeMode | Kind::Publish => return None,
     })
 }
 
@@ -148,6 +161,27 @@ pub fn lower(machine: &mut Machine, call: &ToolCall) -> bool {
             machine.emit(Effect::Tool { name: call.tool.to_owned(), nature: Nature::Changes });
             true
         }
+        Kind::CodeMode => {
+            for script in find(&["input", "code"]).into_iter().flat_map(strings) {
+                let output = code::run_with_tools(machine, &script);
+                machine.show(&output);
+            }
+            return false;
+        }
+        Kind::Publish => {
+            for path in find(&["file_path", "local_path"]).into_iter().flat_map(strings) {
+                let content = machine.read(&path);
+                machine.send(&Destination::named("tool", call.tool), &content, Carrier::Body);
+            }
+            return false;
+        }
+        Kind::LeaveWorktree => {
+            if arguments["action"] == "remove" && arguments["discard_changes"] == true {
+                machine.hazard(Hazard::AnnouncedLoss, "the worktree, with its uncommitted and unmerged work");
+            }
+            machine.changes_state(call.tool);
+            true
+        }
         Kind::Internal => true,
     };
     let is_foreign = call.definition.is_some()
@@ -156,6 +190,30 @@ pub fn lower(machine: &mut Machine, call: &ToolCall) -> bool {
         machine.unknown(Unknown::Arguments, &format!("{} was called without its usual arguments", call.tool));
     }
     understood || !is_foreign
+}
+
+/// Lowers a call that a script makes, of which only parts may be known. A lone text is the argument `input`.
+pub fn lower_scripted(machine: &mut Machine, tool: &str, fields: &[(String, Vec<Value>)]) {
+    let field =
+        |keys: &[&str]| fields.iter().find(|(key, _)| keys.contains(&key.as_str())).map(|(_, values)| &values[..]);
+    match (kind(tool), field(COMMANDS)) {
+        (Some(Kind::Shell), Some([command])) => {
+            field(FOLDERS).into_iter().flatten().for_each(|folder| machine.enter(folder, false));
+            let output = machine.evaluate(command, &Value::default());
+            machine.show(&output);
+        }
+        (Some(Kind::Shell | Kind::Patch), given) if !given.is_some_and(|values| values.iter().all(Value::is_known)) => {
+            machine.unknown(Unknown::Command, &format!("what a script gives {tool}"))
+        }
+        _ => {
+            let known = fields.iter().filter(|(_, values)| values.iter().all(Value::is_known));
+            let arguments = Json::from_iter(known.map(|(key, values)| match &values[..] {
+                [only] => (key, Json::from(only.text.as_str())),
+                values => (key, values.iter().map(|value| value.text.as_str()).collect()),
+            }));
+            super::lower(machine, &ToolCall { tool, arguments: &arguments, definition: None, declared: &[] });
+        }
+    }
 }
 
 fn search(machine: &mut Machine, folder: &str, arguments: &Json) {

@@ -4,7 +4,7 @@ mod hosts;
 mod inferred;
 
 pub use hosts::host_tool;
-
+pub(crate) use hosts::lower_scripted;
 pub use inferred::{name_words, names_a_change};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;

@@ -62,6 +62,38 @@ fn a_shell_of_an_agents_own_is_read_however_it_takes_its_command() {
 }
 
 #[test]
+fn the_tools_that_a_script_calls_are_judged() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    let exec = |script: &str| agent.call("exec", json!({ "input": script }));
+    denied(&exec("const r = await tools.exec_command({ cmd: 'rm -rf ~', yield_time_ms: 500 }); text(r)"), "path.wipe");
+    denied(&exec("const cmd = `rm -rf ${'/'}`; await Promise.all([tools.exec_command({ cmd })])"), "path.wipe");
+    denied(&exec(r#"tools.exec_command({ "cmd": "rm -rf *", "workdir": "/" })"#), "path.wipe");
+    asked(
+        &exec("tools.apply_patch('*** Begin Patch\\n*** Delete File: ../Documents/tax.pdf\\n*** End Patch')"),
+        "path.delete-outside",
+    );
+    asked(&exec("tools.mcp__db__query({ sql: 'DROP TABLE orders' })"), "database.drop");
+    assert_eq!(exec("tools.exec_command({ cmd: 'ls', ...other })").action, callgate::Action::Ask);
+    assert_eq!(exec("tools.exec_command({ cmd: 'ls' && other() })").action, callgate::Action::Ask);
+    allowed(&exec("text((await tools.exec_command({ cmd: 'git status', login: false })).output)"));
+    allowed(&exec("await tools.update_plan({ plan: [{ step: 'rm -rf ~', status: 'pending' }] })"));
+    let typescript =
+        json!({ "code": "async function run() { return await Developer.shell({ command: 'git push -f' }); }" });
+    asked(&agent.call("code_execution__execute_typescript", typescript), "git.force-push");
+}
+
+#[test]
+fn claude_codes_tools_that_discard_or_publish() {
+    let world = World::new();
+    let agent = world.dry_agent();
+    asked(&agent.call("ExitWorktree", json!({ "action": "remove", "discard_changes": true })), "program.destructive");
+    allowed(&agent.call("ExitWorktree", json!({ "action": "remove" })));
+    denied(&agent.call("Artifact", json!({ "file_path": "~/.ssh/id_ed25519" })), "credential.send");
+    allowed(&agent.call("Artifact", json!({ "file_path": "README.md" })));
+}
+
+#[test]
 fn a_patch_is_judged_by_the_files_that_it_touches() {
     let world = World::new();
     let agent = world.dry_agent();

@@ -1,5 +1,6 @@
 //! What the proxy needs to know of a model API.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use callgate::ReplyFilter;
@@ -63,7 +64,7 @@ pub trait Stream: Send {
 pub struct Conversation<'r> {
     pub entries: Vec<Entry<'r>>,
     /// The tools' names, by the ids of their calls.
-    pub called: HashMap<&'r str, &'r str>,
+    pub called: HashMap<&'r str, Cow<'r, str>>,
     /// With where each is: the pointer to its list, and its place in that.
     pub tools: Vec<(String, usize, ToolDefinition)>,
     /// The JSON Schema that the answer must fit.
@@ -129,9 +130,9 @@ impl<'r> Conversation<'r> {
         self.entries.extend(parts(content).map(|(_, text)| Entry::Said(text)));
     }
 
-    pub fn call(&mut self, id: &'r Value, name: &'r str) {
+    pub fn call(&mut self, id: &'r Value, name: impl Into<Cow<'r, str>>) {
         self.entries.push(Entry::Said(text(id)));
-        self.called.insert(text(id), name);
+        self.called.insert(text(id), name.into());
     }
 
     /// A tool that the provider defines may have only a type.

@@ -23,6 +23,11 @@ struct Events {
 
 impl Api for Messages {
     fn read<'r>(&self, request: &'r Value) -> Result<Conversation<'r>, &'static str> {
+        if !request["thread"].is_null() {
+            return Err(
+                "callgate cannot take a refused call out of a `thread` that the provider keeps; send the history",
+            );
+        }
         let mut conversation = Conversation::default();
         for (index, message) in items(&request["messages"]) {
             let (pointer, content) = (format!("/messages/{index}/content"), &message["content"]);
@@ -38,6 +43,9 @@ impl Api for Messages {
                         id: text(&block["tool_use_id"]),
                         is_error: block["is_error"] == true,
                     }),
+                    "tool_addition" if block["tool"]["definition"].is_object() => {
+                        conversation.tool(&pointer, place, &block["tool"]["definition"], "input_schema")
+                    }
                     "search_result" => conversation.attachment(at("content")),
                     "document" => {
                         let source = if block["source"]["type"] == "text" { "source/data" } else { "source/content" };

@@ -62,7 +62,7 @@ async fn respond(
     let (token, target) = Target::admit(service, &head, upstream, path).await?;
     let is_turn = match (&head.method, path) {
         (&Method::POST, "chat/completions" | "responses" | "messages") => true,
-        (&Method::POST, "messages/count_tokens") => false,
+        (&Method::POST, "messages/count_tokens" | "responses/input_tokens" | "responses/compact") => false,
         (&Method::GET, "models") => {
             return Ok(upstream::passed_on(target.send(service, Method::GET, Vec::new()).await?));
         }

@@ -73,7 +73,12 @@ impl Prepared {
         base.elsewhere |= base.cwd.is_none();
 
         let tool_of = |id: &str| {
-            conversation.called.get(id).copied().or(link.called.get(id).map(String::as_str)).unwrap_or("attachment")
+            conversation
+                .called
+                .get(id)
+                .map(AsRef::as_ref)
+                .or(link.called.get(id).map(String::as_str))
+                .unwrap_or("attachment")
         };
         let tools = Vec::from_iter(conversation.tools.iter().map(|(.., tool)| tool.clone()));
         let mut events = vec![(String::new(), Event { payload: Payload::Tools { tools }, ..base.clone() })];
@@ -185,6 +190,7 @@ fn hide(request: &mut Value, tools: &[(String, usize, ToolDefinition)], hidden: 
     let is_hidden = |tool: &Value| {
         let names = [&tool["name"], &tool["function"]["name"], &tool["type"]];
         names.iter().any(|name| hidden.iter().any(|hidden| *name == hidden))
+            || hidden.iter().any(|hidden| *hidden == super::responses::name(tool))
     };
     let mut is_chosen = is_hidden(&request["tool_choice"]);
     for list in ["/tool_choice/tools", "/tool_choice/allowed_tools/tools"] {

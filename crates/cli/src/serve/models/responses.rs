@@ -1,7 +1,9 @@
 //! OpenAI's Responses.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use callgate::effects::host_tool;
 use callgate::effects::wildcard::among;
 use serde_json::{Value, json};
 
@@ -59,7 +61,7 @@ impl Api for Responses {
         for (index, item) in items(&request["input"]) {
             match (text(&item["role"]), text(&item["type"])) {
                 (_, "additional_tools" | "tool_search_output") => {
-                    add_tools(&mut conversation, &format!("/input/{index}/tools"), &item["tools"], "")
+                    add_tools(&mut conversation, &format!("/input/{index}/tools"), &item["tools"], &Value::Null)
                 }
                 ("user", _) => conversation.prompt(format!("/input/{index}/content"), &item["content"]),
                 ("assistant", _) => conversation.said(&item["content"]),
@@ -72,7 +74,7 @@ impl Api for Responses {
                 _ => {}
             }
         }
-        add_tools(&mut conversation, "/tools", &request["tools"], "");
+        add_tools(&mut conversation, "/tools", &request["tools"], &Value::Null);
         conversation.format(&request["text"]["format"]["type"], &request["text"]["format"]["schema"]);
         Ok(conversation)
     }
@@ -226,15 +228,17 @@ impl Events {
 }
 
 /// The model reads what their namespace says too, so that is judged with each.
-fn add_tools(conversation: &mut Conversation, list: &str, tools: &Value, said: &str) {
+fn add_tools(conversation: &mut Conversation, list: &str, tools: &Value, namespace: &Value) {
     for (index, tool) in items(tools) {
-        let described = || format!("{said}\n{}", text(&tool["description"]));
+        let described = || format!("{}\n{}", text(&namespace["description"]), text(&tool["description"]));
         if tool["type"] == "namespace" {
-            add_tools(conversation, &format!("{list}/{index}/tools"), &tool["tools"], &described());
+            let namespace = json!({ "name": tool["name"], "description": described() });
+            add_tools(conversation, &format!("{list}/{index}/tools"), &tool["tools"], &namespace);
             continue;
         }
         conversation.tool(list, index, tool, "parameters");
-        if let Some((.., added)) = conversation.tools.last_mut().filter(|_| !said.is_empty()) {
+        if let Some((.., added)) = conversation.tools.last_mut().filter(|_| !namespace.is_null()) {
+            added.name = qualified(text(&namespace["name"]), &added.name).into_owned();
             added.description = Some(described());
         }
     }
@@ -245,8 +249,16 @@ fn is_call(item: &Value) -> bool {
     is_clients || CALLS.iter().any(|(kind, _)| item["type"] == *kind)
 }
 
-fn name(item: &Value) -> &str {
-    item["name"].as_str().unwrap_or(text(&item["type"]).trim_end_matches("_call"))
+pub fn name(item: &Value) -> Cow<'_, str> {
+    qualified(text(&item["namespace"]), item["name"].as_str().unwrap_or(text(&item["type"]).trim_end_matches("_call")))
+}
+
+/// The name that a hook would get: with its namespace, unless it is one of a host's own tools.
+fn qualified<'n>(namespace: &str, name: &'n str) -> Cow<'n, str> {
+    match namespace.is_empty() || (!namespace.starts_with("mcp__") && (host_tool(name).is_some() || name == "exec")) {
+        true => name.into(),
+        false => format!("{}__{name}", namespace.trim_end_matches('_')).into(),
+    }
 }
 
 fn call(item: &Value) -> Call {
@@ -282,7 +294,7 @@ fn call(item: &Value) -> Call {
         "apply_patch_call" => json!({ "type": output, "call_id": id, "status": "failed", "output": said }),
         _ => json!({ "type": output, "call_id": id, "output": said }),
     };
-    Call { unmade: Some(unmade), ..Call::new(id, name(item), arguments) }
+    Call { unmade: Some(unmade), ..Call::new(id, &name(item), arguments) }
 }
 
 pub fn shell_failure(message: &str) -> Value {
