@@ -65,6 +65,10 @@ pub fn matches_path(pattern: &str, path: &str) -> bool {
 
 /// Whether `word` is in a list that is separated by spaces, as the tables write them.
 pub fn among(list: &str, word: &str) -> bool {
+    // Most words are not there at all, which `contains` finds out many bytes at a time.
+    if !list.contains(word) {
+        return false;
+    }
     let (list, word) = (list.as_bytes(), word.as_bytes());
     let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| *byte == b' ');
     let is_at =
