@@ -75,7 +75,10 @@ pub fn run(paths: Vec<PathBuf>, from_history: bool, as_json: bool, options: &Pol
         summary.print()?;
     }
     match unreadable.first() {
-        Some(first) => bail!("{} could not be read; the first is {first}", counted(unreadable.len() as u64, "line")),
+        Some(first) => bail!(
+            "{} could not be read as one JSON event each; the first is {first}",
+            counted(unreadable.len() as u64, "line")
+        ),
         None => Ok(()),
     }
 }

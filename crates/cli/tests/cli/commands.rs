@@ -152,3 +152,13 @@ fn approvals_takes_one_key_for_each_question_in_a_terminal() {
     push("a").is_silent();
     push("b").gives(2, "said no");
 }
+
+#[test]
+fn a_policy_in_json_may_have_comments_and_a_pasted_space_is_named() {
+    let home = Home::new();
+    let json = "\u{feff}// ours\r\n{\"permissions\": {\"deny\": [ // é\r\n\"Bash\", /* and */ \"a//b\",\r\n]}}";
+    home.write("project/p.json", json);
+    home.run(&["check", "--policy", "p.json", "ls"]).gives(1, "deny");
+    home.write("project/p.yaml", "mode:\u{a0}chat");
+    home.run(&["policy", "check", "p.yaml"]).gives(2, "U+00A0");
+}

@@ -28,7 +28,7 @@ impl PolicyError {
         Self { position, ..Self::new(file, message) }
     }
 
-    pub(super) fn from_yaml(file: &str, error: &serde_saphyr::Error) -> Self {
+    pub(super) fn from_yaml(file: &str, text: &str, error: &serde_saphyr::Error) -> Self {
         use serde_saphyr::Error::{SerdeUnknownField, SerdeUnknownVariant};
         let position = error.location().map(|location| (location.line() as usize, location.column() as usize));
         let message = match error.without_snippet() {
@@ -47,12 +47,16 @@ impl PolicyError {
                 match message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message) {
                     "expected mapping start" => "expected `key: value` pairs here",
                     "expected sequence start" => "expected a list here, with `- ` before each item",
+                    "invalid u32" | "invalid u64" => "expected a whole number here, without quotes",
                     other => other,
                 }
                 .to_owned()
             }
         };
-        Self { file: file.to_owned(), position, message }
+        let line = position.and_then(|(line, _)| text.lines().nth(line.checked_sub(1)?));
+        let odd = line.and_then(|line| line.chars().find(|c| c.is_whitespace() && !c.is_ascii()));
+        let hint = odd.map(|odd| format!(" (this line has U+{:04X}, which only looks like a space)", u32::from(odd)));
+        Self { file: file.to_owned(), position, message: message + &hint.unwrap_or_default() }
     }
 }
 

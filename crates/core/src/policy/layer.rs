@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions};
+
 use sha2::{Digest, Sha256};
 
 use super::error::PolicyError;
@@ -40,13 +43,30 @@ pub struct Layer {
     pub digest: [u8; 32],
 }
 
+/// YAML would take such a comment for a part of the next item in a list. Blanks keep every position as it is.
+fn without_json_comments(text: &str) -> Cow<'_, str> {
+    let text = text.trim_start_matches('\u{feff}');
+    let options = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
+    let parsed = text
+        .trim_start()
+        .starts_with(['{', '/'])
+        .then(|| jsonc_parser::parse_to_ast(text, &options, &ParseOptions::default()));
+    let tokens = parsed.and_then(|parsed| parsed.ok()?.tokens).into_iter().flatten();
+    let (mut blanked, mut end) = (String::new(), 0);
+    for comment in tokens.filter(|one| matches!(one.token, Token::CommentLine(_) | Token::CommentBlock(_))) {
+        blanked += &text[end..comment.range.start];
+        end = comment.range.end;
+        blanked += &text[comment.range.start..end].replace(|c| c != '\n', " ");
+    }
+    if end == 0 { text.into() } else { (blanked + &text[end..]).into() }
+}
+
 impl Layer {
     /// Parses YAML or JSON.
     pub fn parse(name: &str, text: &str, authority: Authority) -> Result<Self, PolicyError> {
         let checked = match text.len() {
-            ..=SIZE_LIMIT => {
-                serde_saphyr::from_str::<Option<PolicyFile>>(text).map_err(|error| PolicyError::from_yaml(name, &error))
-            }
+            ..=SIZE_LIMIT => serde_saphyr::from_str::<Option<PolicyFile>>(&without_json_comments(text))
+                .map_err(|error| PolicyError::from_yaml(name, text, &error)),
             _ => Err(PolicyError::new(name, "a policy file may hold 1 MiB at most")),
         };
         match (checked, authority) {
