@@ -156,6 +156,11 @@ def test_a_refusal_names_the_policy_line_that_would_allow_it(machine, script, hi
     assert "callgate" not in machine.inside("cat missing/file ~/missing", status=None)
 
 
+def test_so_it_does_for_a_path_with_a_space(machine):
+    machine.write("my data/a b", "x")
+    assert 'read: ["~/my data/a b"]' in machine.inside('cat ~/"my data/a b"', status=None)
+
+
 def test_an_agent_gets_its_login_and_settings_but_no_other_projects_history_or_servers_keys(machine):
     machine.write(".claude.json", json.dumps({"mcpServers": {"a": {"command": "a", "env": {"KEY": TOKEN}}}}))
     for name in (".credentials.json", "settings.json", "projects/other/log"):

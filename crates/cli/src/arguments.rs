@@ -42,6 +42,7 @@ pub enum Command {
     Doctor,
     /// Explain what a shell command would get; nothing is run
     ///
+    /// It goes by the policy alone: approvals, the kill switch and options given to `install` are left out.
     /// Exits with 0 if it is allowed, 1 if it is asked about or denied, and 2 on an error.
     Check {
         /// The command, in quotes
@@ -95,7 +96,7 @@ pub enum Command {
     },
     /// Run a command, or a whole agent, in the sandbox
     ///
-    /// Exits as the command does; with 124 on a timeout, 137 at another limit, and 125 if nothing could be run.
+    /// Exits as the command does; with 124 on a timeout, 137 at another limit, and 125 if there is no sandbox.
     Run(Box<Run>),
     /// Serve verdicts over HTTP, and the console in which people approve
     Serve(Box<Serve>),
@@ -147,7 +148,7 @@ pub enum Command {
     },
     /// Kill switch: deny everything from the next event on
     Stop {
-        /// Only this session and its subagents; the start of its id will do [default: all]
+        /// Only this session and its subagents; four or more characters of its id will do [default: all]
         session: Option<String>,
         #[command(flatten)]
         store: StoreOptions,

@@ -43,7 +43,9 @@ fn main() -> ExitCode {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        anstream::eprintln!("{} {}", terminal::paint(terminal::BAD, "callgate:"), terminal::plain(&error.to_string()));
+        let (message, cause) = (error.to_string(), error.root_cause().to_string());
+        let message = if message.contains(&cause) { message } else { format!("{message}: {cause}") };
+        anstream::eprintln!("{} {}", terminal::paint(terminal::BAD, "callgate:"), terminal::plain(&message));
         ExitCode::from(FAILED)
     })
 }

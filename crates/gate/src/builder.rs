@@ -11,7 +11,7 @@ use callgate_store::Store;
 use crate::disk::RealDisk;
 use crate::inspectors::{Anomaly, Classifier, Definitions, Dns, Reviewer, system_resolver};
 use crate::policies::Policies;
-use crate::{Controls, Error, Folders, Gate, Inspector, Resolver};
+use crate::{Controls, Decision, Door, Error, Event, Folders, Gate, Inspector, Payload, Resolver};
 
 /// The options of a [`Gate`]. Those that touch the policy come after the user's file, and cannot undercut an
 /// administrator's.
@@ -97,8 +97,31 @@ impl Builder {
 
     /// Reads the policy and opens the store.
     pub fn open(self) -> Result<Gate, Error> {
-        let folders = self.folders.map_or_else(Folders::from_environment, Ok)?;
+        let folders = self.folders.clone().map_or_else(Folders::from_environment, Ok)?;
         let layers = Policies::read_layers(&folders, self.policy.as_deref())?;
+        self.open_with(&folders, layers)
+    }
+
+    /// Opens the gate for one event. If that fails, the event is refused, and that is recorded where it can be.
+    pub fn open_for(self, door: &Door, event: Option<&Event>) -> Result<Gate, Box<Decision>> {
+        let bare =
+            Self { folders: self.folders.clone(), store: self.store.clone(), dry_run: self.dry_run, ..Self::default() };
+        self.open().map_err(|error| {
+            let folders = bare.folders.clone().or_else(|| Folders::from_environment().ok());
+            let folders = folders.filter(|_| matches!(error, Error::Policy(_)));
+            let Some(gate) = folders.and_then(|folders| bare.open_with(&folders, Vec::new()).ok()) else {
+                return Decision::failure(door, event, &error.to_string()).into();
+            };
+            // The policy's own patterns could not mask the arguments.
+            let mut event = event.cloned();
+            if let Some(Payload::Call { arguments, .. }) = event.as_mut().map(|event| &mut event.payload) {
+                *arguments = serde_json::Value::Null;
+            }
+            gate.refuse(door, event.as_ref(), &error.to_string()).into()
+        })
+    }
+
+    fn open_with(self, folders: &Folders, layers: Vec<Arc<Layer>>) -> Result<Gate, Error> {
         let surroundings = folders.surroundings(layers.iter().map(|layer| layer.name.as_str()));
         let policies =
             Policies::new(layers, options_layer(self.options)?, folders.state.clone(), surroundings.home.clone())?;

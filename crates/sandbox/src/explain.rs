@@ -16,6 +16,8 @@ const CREATE_SIGNS: [&str; 4] = ["create", "touch", "write", "mkdir"];
 const NETWORK_SIGNS: [&str; 5] =
     ["network is unreachable", "enetunreach", "could not resolve", "failure in name resolution", "eai_again"];
 
+const QUOTES: &str = "'\"`‘’";
+
 const HINT_LIMIT: usize = 5;
 
 /// `errors` is the end of what the command printed. Of one that has not failed, only refused writes are news.
@@ -25,8 +27,17 @@ pub fn refusals(plan: &Plan, errors: &str, has_failed: bool) -> Vec<String> {
     let says = |line: &str, signs: &[&str]| signs.iter().any(|sign| line.to_ascii_lowercase().contains(sign));
     let lines = errors.lines().filter(|line| says(line, &WRITE_SIGNS) || (has_failed && says(line, &READ_SIGNS)));
     for line in lines.chain(has_failed.then_some(command.as_str())) {
-        let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()<>=;".contains(c));
-        let paths = words
+        // A path may have spaces in it, so a whole argument and all that stands between quotes are tried too.
+        let arguments =
+            Vec::from_iter(plan.command.iter().filter_map(|word| word.to_str()).filter(|word| line.contains(word)));
+        let spaced = line
+            .split(|c| QUOTES.contains(c))
+            .chain(arguments)
+            .filter(|word| word.starts_with('/') && Path::new(word).exists());
+        let in_home = line.replace(&format!("{}/", plan.places.home.display()), "~/");
+        let words = in_home.split(|c: char| c.is_whitespace() || QUOTES.contains(c) || ":,()<>=;".contains(c));
+        let paths = spaced
+            .chain(words)
             .filter(|word| word.contains('/') || (word.starts_with('.') && word.len() > 2))
             .map(|word| locate(plan, word));
         for path in paths.filter(|path| seen.insert(path.clone())) {

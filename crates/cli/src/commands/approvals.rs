@@ -90,9 +90,13 @@ fn give(controls: &Controls, id: &str, allows: bool, scope: Scope) -> Result<Str
     let approval = controls.answer(id, allows, scope)?;
     let what: Vec<String> =
         approval.asks.iter().map(|(finding, _)| one_line(&format!("{} {}", finding.rule, finding.target))).collect();
-    let (word, next) =
-        if allows { (paint(GOOD, "Approved"), " Tell the agent to try again.") } else { (paint(BAD, "Denied"), "") };
-    Ok(format!("{word} {}: {}.{next}", reach(scope), what.join("; ")))
+    let (word, next) = if allows {
+        (paint(GOOD, "Approved"), " Tell the agent to try again.")
+    } else {
+        (paint(BAD, "Denied"), " `callgate revoke` takes that back.")
+    };
+    let reach = if !allows && scope == Scope::Once { "for now, with its repeats" } else { reach(scope) };
+    Ok(format!("{word} {reach}: {}.{next}", what.join("; ")))
 }
 
 fn reach(scope: Scope) -> &'static str {

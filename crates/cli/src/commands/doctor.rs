@@ -12,12 +12,14 @@ use serde_json::json;
 
 use crate::host::Host;
 use crate::terminal::{BAD, DOUBT, GOOD, counted, paint, plain};
+use crate::wiring::servers::Client;
 use crate::wiring::{Settings, Wiring, codex, our_command, switches};
 
 /// Only ever classified, and harmless even so. A rule that every preset has denies it.
 const FORBIDDEN: &str = "callgate approve doctor-test";
 
 pub fn run() -> Result<bool> {
+    ensure!(callgate_sandbox::gate_outside().is_none(), "this is inside the sandbox; run `callgate doctor` outside");
     let folders = Folders::from_environment()?;
     let project = super::project_folder()?;
     let mut healthy = report("Policy", policy(&project)) & report("State", state(&folders));
@@ -46,6 +48,21 @@ pub fn run() -> Result<bool> {
                     settings.and_then(|settings| hooks(wiring, &settings, &folders.home, &project)),
                 );
             }
+        }
+    }
+    for client in Client::of(None) {
+        // A broken file is the client's own to report.
+        let (guarded, others) = client.survey(&client.file(&folders.home)).unwrap_or_default();
+        if !guarded.is_empty() {
+            let rest = if others.is_empty() {
+                String::new()
+            } else {
+                format!("; not {}, until `callgate install --mcp`", others.join(", "))
+            };
+            installed |= report(
+                &format!("{}'s MCP servers", client.title),
+                Ok(format!("{} behind the proxy{rest}", guarded.join(", "))),
+            );
         }
     }
     Ok(healthy & (installed || report("Hooks", Err(anyhow!("none are installed; run `callgate install`")))))

@@ -71,7 +71,7 @@ fn rewire_servers(host: Option<Host>, wrapper: Wrapper) -> Result<bool> {
     let (home, mut found) = (Folders::from_environment()?.home, false);
     for_each(Client::of(host).collect(), |client| {
         let file = client.file(&home);
-        let Rewired { changed, unchanged, skipped } = client.rewire(&file, wrapper)?;
+        let Rewired { changed, unchanged, skipped, .. } = client.rewire(&file, wrapper)?;
         let (guarded, state) = match wrapper {
             Some(_) => ([changed, unchanged].concat(), "behind the proxy"),
             None => (changed, "restored"),
@@ -118,7 +118,7 @@ pub fn uninstall(host: Option<Host>) -> Result<()> {
     restored?;
     match found {
         true => println!(
-            "Your policy in {} and the audit log in {} are kept.",
+            "Your policy in {}, the audit log in {} and any sandbox caches in ~/.cache/callgate are kept.",
             folders.config.display(),
             folders.state.display()
         ),

@@ -13,8 +13,8 @@ use crate::terminal::one_line;
 /// Records that are searched for a session whose id starts as given.
 const RECENT: usize = 10_000;
 
-/// The log's table shows this much of an id. Anything shorter is taken as a whole one.
-pub const SHORT_ID: usize = 8;
+/// Anything shorter is taken as a whole id.
+const SHORTEST_START: usize = 4;
 
 /// The hooks and sandboxes of this machine use its files whatever the server does, so both switches are thrown.
 pub fn throw(
@@ -48,9 +48,13 @@ pub fn stop(controls: &Controls, session: Option<&str>) -> Result<()> {
     let known: BTreeSet<String> = records.map(|record| record.parent.unwrap_or(record.session).into_owned()).collect();
     let session = complete(session, &known)?;
     controls.stop(Some(session))?;
-    let unseen =
-        if known.contains(session) { "" } else { " No recent record has that id; `callgate log` shows the sessions." };
-    println!("Stopped session {}.{unseen}", one_line(session));
+    match known.contains(session) {
+        true => println!("Stopped session {}.", one_line(session)),
+        false => println!(
+            "No recent session has the id {}, so none that runs was stopped; one that comes will be. `callgate log` shows the ids.",
+            one_line(session)
+        ),
+    }
     Ok(())
 }
 
@@ -66,7 +70,7 @@ pub fn resume(controls: &Controls, session: Option<&str>) -> Result<()> {
 }
 
 fn complete<'s>(given: &'s str, known: &'s BTreeSet<String>) -> Result<&'s str> {
-    let is_meant = |id: &&String| given.len() >= SHORT_ID && !known.contains(given) && id.starts_with(given);
+    let is_meant = |id: &&String| given.len() >= SHORTEST_START && !known.contains(given) && id.starts_with(given);
     match known.iter().filter(is_meant).map(String::as_str).collect::<Vec<_>>()[..] {
         [] => Ok(given),
         [only] => Ok(only),

@@ -10,11 +10,11 @@ use callgate::{Action, Controls, Outcome};
 use jiff::Timestamp;
 use memchr::memmem::Finder;
 
-use super::kill_switch::SHORT_ID;
 use crate::arguments::{ActionName, LogCommand, LogView};
 use crate::terminal::{self, BAD, FAINT, GOOD, STRONG, clipped, counted, paint};
 
 const TABLE_ROWS: usize = 50;
+const SHORT_ID: usize = 8;
 const POLL: Duration = Duration::from_millis(200);
 
 /// The width of the columns before the last.

@@ -155,10 +155,14 @@ fn trust(path: Option<PathBuf>, revoke: bool) -> Result<()> {
         super::controls()?.distrust(&file)?;
         println!("{} can only tighten the policy again.", file.display());
     } else {
-        let PolicyFile { overrides, tools, rules, .. } = super::controls()?.trust(&file).map_err(with_source)?.file;
+        let PolicyFile { overrides, tools, rules, extends, mode, .. } =
+            super::controls()?.trust(&file).map_err(with_source)?.file;
         let [overrides, tools, rules] = [(overrides.len(), "override"), (tools.len(), "tool"), (rules.len(), "rule")]
             .map(|(count, noun)| counted(count as u64, noun));
         println!("Trusted {} ({overrides}, {tools}, {rules}) until its content changes.", file.display());
+        if !extends.is_empty() || mode.is_some() {
+            println!("{} Its `extends` or `mode` now takes the place of yours there.", paint(DOUBT, "!"));
+        }
     }
     Ok(())
 }

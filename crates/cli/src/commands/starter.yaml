@@ -1,11 +1,11 @@
 # What your agents may do. `callgate policy check` finds mistakes, and `callgate policy test` runs the tests below.
 version: 1
-extends: standard # or strict, or readonly
-mode: auto # or accept-edits, smart, approve, chat
+# extends: strict # or readonly; standard unless another policy says otherwise
+# mode: smart # or auto, accept-edits, approve, chat
 
 # Another action for a built-in rule; `callgate rules` lists them.
 overrides:
-  git.force-push: ask
+  # git.force-push: deny
   # path.delete-outside: { action: allow, targets: ["~/.cache/*"] }
 
 # Settings for tools, by glob.
@@ -22,5 +22,5 @@ rules:
   #   reason: Refunds over 500 need a person.
 
 tests:
-  - { command: git status, expect: allow }
-  - { command: git push --force, expect: ask }
+  - { command: rm -rf ~, expect: deny }
+  # - { command: git status, expect: allow }

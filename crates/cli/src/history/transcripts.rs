@@ -71,19 +71,29 @@ fn claude(entry: &Value) -> Vec<Step<'_>> {
 
 fn codex(item: &Value) -> Option<Step<'_>> {
     match item["type"].as_str()? {
+        "function_call" if item["name"] == "exec_command" => {
+            shell(&item["call_id"], &json::unquoted(item["arguments"].clone())["cmd"])
+        }
         "function_call" => call(&item["call_id"], &item["name"], json::unquoted(item["arguments"].clone())),
         "custom_tool_call" if item["name"] == "apply_patch" => {
             call(&item["call_id"], &item["name"], json!({ "command": item["input"] }))
         }
         // In code mode the model writes JavaScript, and only these items say which commands that ran.
         "item_completed" if item["item"]["command"].is_array() => {
-            call(&item["item"]["id"], &"exec_command".into(), json!({ "command": item["item"]["command"] }))
+            let words = &item["item"]["command"];
+            let is_script = matches!(words[1].as_str(), Some("-c" | "-lc")) && words[3].is_null();
+            shell(&item["item"]["id"], if is_script { &words[2] } else { words })
         }
         "function_call_output" | "custom_tool_call_output" => result(&item["call_id"], &item["output"]),
         "message" if item["role"] == "user" => prompt("", &item["content"][0]["text"])
             .filter(|_| !item["content"][0]["text"].to_string().starts_with("\"<")),
         _ => None,
     }
+}
+
+/// In the shape that Codex's hook gets, which is what rules are written for.
+fn shell<'e>(id: &'e Value, command: &Value) -> Option<Step<'e>> {
+    call(id, &"Bash".into(), json!({ "command": command }))
 }
 
 fn gemini(entry: &Value) -> Vec<Step<'_>> {

@@ -11,7 +11,7 @@ use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use callgate::{Decision, Door, Gate};
+use callgate::{Builder, Door};
 pub use outside::Outside;
 
 use self::answer::Answer;
@@ -32,7 +32,7 @@ pub fn run(host: Host, options: &PolicyOptions) -> ExitCode {
     // The default report would quote whatever text the panic was about.
     std::panic::set_hook(Box::new(|_| ()));
     let answer = guarded(host, || match callgate_sandbox::gate_outside() {
-        None => respond(host, io::stdin().lock(), None, || options.builder().open()),
+        None => respond(host, io::stdin().lock(), None, options.builder()),
         Some(gate) => {
             let answer = gate.ok().and_then(|gate| outside::ask(gate, host, io::stdin().lock()).ok());
             answer.unwrap_or_else(|| Answer::refusal(host, CUT_SHORT))
@@ -47,12 +47,7 @@ fn guarded(host: Host, respond: impl FnOnce() -> Answer) -> Answer {
     catch_unwind(AssertUnwindSafe(respond)).unwrap_or_else(|_| Answer::refusal(host, CUT_SHORT))
 }
 
-fn respond(
-    host: Host,
-    input: impl Read,
-    owner: Option<&str>,
-    open: impl FnOnce() -> Result<Gate, callgate::Error>,
-) -> Answer {
+fn respond(host: Host, input: impl Read, owner: Option<&str>, builder: Builder) -> Answer {
     let mut bytes = Vec::with_capacity(16 << 10);
     let mut request = match input.take(INPUT_LIMIT + 1).read_to_end(&mut bytes) {
         Ok(size) if size as u64 > INPUT_LIMIT => Err("the event is larger than 16 MiB".to_owned()),
@@ -66,10 +61,10 @@ fn respond(
     }
     let door = request.as_ref().map_or(Door { name: host.id(), asks: false, rewrites: false }, |request| request.door);
     let event = request.as_ref().ok().and_then(|request| request.event.as_ref());
-    let decision = match (open(), event, &request) {
+    let decision = match (builder.open_for(&door, event), event, &request) {
         (Ok(gate), Some(event), _) => gate.decide(&door, event),
         (Ok(gate), None, request) => gate.refuse(&door, None, request.as_ref().err().map_or("", String::as_str)),
-        (Err(error), ..) => Decision::failure(&door, event, &error.to_string()),
+        (Err(refusal), ..) => *refusal,
     };
     match request {
         Ok(request) => Answer::to(&request, &decision),

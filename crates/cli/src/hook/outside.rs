@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use callgate::{ConfinedDisk, Folders, Gate, locked};
+use callgate::{Builder, ConfinedDisk, Folders, locked};
 use clap::{Parser, ValueEnum};
 
 use super::answer::Answer;
@@ -44,15 +44,15 @@ impl Outside {
         let (mut input, mut name) = (BufReader::new(&hook), String::new());
         input.by_ref().take(64).read_line(&mut name)?;
         let host = Host::from_str(name.trim_end(), false).map_err(|error| anyhow!(error))?;
-        let answer = guarded(host, || respond(host, input, Some(OWNER), || self.open(host)));
+        let answer = guarded(host, || respond(host, input, Some(OWNER), self.builder(host)));
         Ok((&hook).write_all(&serde_json::to_vec(&answer)?)?)
     }
 
-    fn open(&self, host: Host) -> Result<Gate, callgate::Error> {
+    fn builder(&self, host: Host) -> Builder {
         let installed = Arc::clone(
             locked(&self.installed).entry(host.id()).or_insert_with(|| installed(host).unwrap_or_default().into()),
         );
-        self.options.applied_to(installed.builder()).disk(self.disk.clone()).open()
+        self.options.applied_to(installed.builder()).disk(self.disk.clone())
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Rewired {
     pub unchanged: Vec<String>,
     /// Each with the reason.
     pub skipped: Vec<(String, &'static str)>,
+    /// The file stays as it is.
+    is_survey: bool,
 }
 
 /// Only the start of the arguments changes, so that comments among the rest stay.
@@ -66,7 +68,16 @@ impl Client {
     }
 
     pub fn rewire(&self, file: &Path, wrapper: Wrapper) -> Result<Rewired> {
-        let mut rewired = Rewired::default();
+        self.visit(file, wrapper, Rewired::default())
+    }
+
+    /// The servers that are behind the proxy, and the others that the client starts itself.
+    pub fn survey(&self, file: &Path) -> Result<(Vec<String>, Vec<String>)> {
+        let found = self.visit(file, None, Rewired { is_survey: true, ..Rewired::default() })?;
+        Ok((found.changed, found.unchanged))
+    }
+
+    fn visit(&self, file: &Path, wrapper: Wrapper, mut rewired: Rewired) -> Result<Rewired> {
         match file.extension() {
             _ if !file.exists() => {}
             Some(extension) if extension == "toml" => self.rewire_toml(file, wrapper, &mut rewired)?,
@@ -159,7 +170,11 @@ impl Client {
             edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
         }
         let mark = if text.starts_with(BOM) { BOM } else { "" };
-        if rewired.changed.is_empty() { Ok(()) } else { settings::replace(file, &format!("{mark}{edited}")) }
+        if rewired.changed.is_empty() || rewired.is_survey {
+            Ok(())
+        } else {
+            settings::replace(file, &format!("{mark}{edited}"))
+        }
     }
 }
 
@@ -191,8 +206,8 @@ impl Rewired {
             }
             _ => Edit { program: own, dropped, added: Vec::new() },
         };
-        let is_changed = edit.program != words[0] || edit.added != words[1..=dropped];
+        let is_changed = edit.program != words[0] || edit.added != words[1..=dropped] || (self.is_survey && is_proxy);
         if is_changed { &mut self.changed } else { &mut self.unchanged }.push(name);
-        is_changed.then_some(edit)
+        (is_changed && !self.is_survey).then_some(edit)
     }
 }

@@ -74,7 +74,7 @@ fn a_new_policy_passes_its_own_check_and_tests() {
     home.run(&["policy", "init"]).gives(0, "Wrote");
     home.run(&["policy", "init"]).gives(2, "exists already");
     home.run(&["policy", "check"]).gives(0, "is valid");
-    home.run(&["policy", "test"]).gives(0, "2 passed, 0 failed");
+    home.run(&["policy", "test"]).gives(0, "1 passed, 0 failed");
     home.write("project/p.yaml", "tests: [{ command: rm -rf /, expect: allow }]");
     home.run(&["policy", "test", "p.yaml"]).gives(1, "expected allow, got deny");
     assert!(home.run(&["policy", "schema"]).json()["properties"]["overrides"]["description"].is_string());
@@ -161,4 +161,37 @@ fn a_policy_in_json_may_have_comments_and_a_pasted_space_is_named() {
     home.run(&["check", "--policy", "p.json", "ls"]).gives(1, "deny");
     home.write("project/p.yaml", "mode:\u{a0}chat");
     home.run(&["policy", "check", "p.yaml"]).gives(2, "U+00A0");
+}
+
+#[test]
+fn a_codex_transcript_is_replayed_as_its_hook_would_have_seen_it() {
+    let home = Home::new();
+    home.write("project/p.yaml", "rules: [{ id: a, tool: Bash, when: args.command.contains('touch'), action: ask }]");
+    let call = |id: &str, command: &str| {
+        let arguments = json!({ "cmd": command }).to_string();
+        json!({ "type": "response_item", "payload": { "type": "function_call", "call_id": id, "name": "exec_command", "arguments": arguments } })
+    };
+    let lines = [json!({ "type": "session_meta", "payload": { "id": "s" } }), call("1", "cat a"), call("2", "touch a")];
+    let run = home.feed(&["replay", "--json", "--policy", "p.yaml"], lines.map(|line| format!("{line}\n")).concat());
+    assert_eq!(Vec::from_iter(run.lines().iter().map(|verdict| &verdict["action"])), ["allow", "ask"]);
+}
+
+#[test]
+fn a_projects_new_policy_loosens_nothing_even_once_it_is_trusted() {
+    let home = Home::new();
+    home.write(
+        ".config/callgate/policy.yaml",
+        "{ extends: strict, mode: approve, overrides: { git.force-push: deny } }",
+    );
+    home.run(&["policy", "init", "--project"]).gives(0, "Wrote");
+    home.run(&["policy", "trust"]).gives(0, "Trusted");
+    for (command, action) in [("git push -f", "deny"), ("cat /etc/hostname", "deny"), ("ls", "ask")] {
+        assert_eq!(home.run(&["check", "--json", command]).json()["action"], action);
+    }
+}
+
+#[test]
+fn an_error_says_its_cause() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    Home::new().run(&["serve", "--listen", &taken.local_addr().unwrap().to_string()]).gives(2, "in use");
 }

@@ -21,7 +21,7 @@ fn used_home() -> Home {
     }
     home.hook("codex", &home.shell_call("s", "ls")).is_silent();
     home.hook("codex", &home.shell_call("s", "git push -f")).gives(2, "callgate approve");
-    home.run(&["stop", "other"]).gives(0, "Stopped");
+    home.run(&["stop", "other"]).gives(0, "none that runs was stopped");
     home
 }
 
@@ -71,14 +71,15 @@ fn a_damaged_file_lets_nothing_through_and_the_refusal_says_how_to_go_on() {
 fn whatever_is_done_to_the_log_is_read_without_a_crash_and_fails_verification() {
     let home = used_home();
     let path = home.path.join(STATE).join("audit/current.jsonl");
-    let log = fs::read(&path).unwrap();
+    let head = home.path.join(STATE).join("head");
+    let (log, sealed) = (fs::read(&path).unwrap(), fs::read(&head).unwrap());
     let inserts: [&[u8]; 8] =
         [b"", b"\n", b"\"", b"\xff", b"\0", b"99999999999999999999", b"{\"v\":1,\"seq\":", b"\\u001b"];
     let cases = std::env::var("CALLGATE_CASES").map_or(60, |cases| cases.parse().unwrap());
     for case in 0..cases {
         let (start, insert) = (case * 7919 % (log.len() - 1), inserts[case % inserts.len()]);
         let changed = [&log[..start], insert, &log[(start + 1 + case % 5 * 30).min(log.len() - 1)..]].concat();
-        fs::write(&path, &changed).unwrap();
+        fs::write(&path, &changed).and_then(|()| fs::write(&head, &sealed)).unwrap();
         home.run(&["log", "verify"]).gives((changed != log).into(), "record");
         for reader in [&["log", "--all"][..], &["log", "--json"], &["learn"]] {
             let run = home.run(reader);

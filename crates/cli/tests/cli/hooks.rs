@@ -250,3 +250,12 @@ fn the_kill_switch_works_from_the_next_event() {
     home.run(&["resume"]).gives(0, "every session");
     call("0123456789-first").is_silent();
 }
+
+#[test]
+fn a_refusal_for_a_broken_policy_is_recorded_without_the_arguments() {
+    let home = Home::new();
+    home.write(".config/callgate/policy.yaml", "overides: {}");
+    home.hook("codex", &home.shell_call("s", "echo TK-private")).gives(2, "did you mean `overrides`");
+    let [record] = &home.records()[..] else { panic!("one record is wanted") };
+    assert!(record["action"] == "deny" && record["tool"] == "Bash" && !record.to_string().contains("TK-private"));
+}

@@ -124,3 +124,14 @@ fn a_hook_finds_moved_folders_though_its_host_passes_no_variables() {
     home.feed(&words, home.shell_call("s", "ls").to_string()).gives(2, "mode");
     assert!(home.read("kept/callgate/audit/current.jsonl").contains("deny"));
 }
+
+#[test]
+fn doctor_says_which_mcp_servers_are_behind_the_proxy() {
+    let home = Home::new();
+    home.write(".claude.json", r#"{"mcpServers": {"old": {"command": "a"}}}"#);
+    home.run(&["install", "--mcp"]).gives(0, "old behind the proxy");
+    let edited = home.read(".claude.json").replacen(r#""old""#, r#""new": {"command": "b"}, "old""#, 1);
+    home.write(".claude.json", &edited);
+    home.run(&["doctor"]).gives(0, "old behind the proxy; not new");
+    assert_eq!(home.read(".claude.json"), edited);
+}

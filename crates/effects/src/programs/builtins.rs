@@ -85,6 +85,11 @@ pub fn read(machine: &mut Machine, call: &Call) -> Value {
     let mut lines: Vec<Value> = input.lines().take(1000).collect();
     if lines.is_empty() || lines.len() == 1000 {
         lines = vec![input.transformed()];
+    } else if let Some(delimiter) = call.value("-d") {
+        // The lines stay, since what `find -print0` prints is held as lines too.
+        let pieces = input.text.split(delimiter.text.chars().next().unwrap_or('\0')).map(str::trim);
+        let whole = pieces.filter(|piece| !piece.is_empty() && !lines.iter().any(|line| line.text == *piece));
+        lines.extend(Vec::from_iter(whole.take(1000).map(|piece| input.with_text(piece))));
     }
     call.operands.iter().for_each(|name| machine.compute(name));
     if call.name != "read" {

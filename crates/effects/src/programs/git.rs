@@ -16,6 +16,9 @@ const RUNNING_SETTINGS: &str = "core.hookspath|core.fsmonitor|core.sshcommand|co
 /// Of those, the ones that go on to run unasked, at every commit or status.
 const HOOK_SETTINGS: &str = "core.hookspath|core.fsmonitor|core.sshcommand|init.templatedir";
 
+/// Fuel for starting git, so that one call can do so only a few dozen times.
+const GIT_COST: usize = 8 << 20;
+
 pub fn prepare(machine: &mut Machine, call: &Call) {
     call.values("-C|--work-tree").for_each(|folder| machine.enter(folder, false));
     if let Some(store) = call.value("--git-dir").filter(|_| !call.has("--work-tree")) {
@@ -115,20 +118,31 @@ pub fn remove_worktree(machine: &mut Machine, call: &Call) -> Value {
     Value::default()
 }
 
+/// What a push goes to. Where that depends on the current branch, an approval must too: it names the branch, and its
+/// `…` ties it to the exact call, which may itself switch branches.
+fn pushed(machine: &mut Machine, call: &Call) -> String {
+    let given = Value::join(&call.operands, " ").text;
+    let is_current = |reference: &Value| matches!(reference.text.trim_start_matches('+'), "HEAD" | "@");
+    if call.operands.len() > 1 && !call.after(1).iter().any(is_current) {
+        return given;
+    }
+    let here = machine.locate(&".".into(), true).filter(|place| place.remote.is_none() && machine.spend(GIT_COST));
+    let branch = here.and_then(|place| machine.context.disk.git(&place.path, &["symbolic-ref", "--short", "HEAD"]));
+    let branch = branch.as_deref().map_or("the current branch", str::trim);
+    format!("{} from {branch} …", if given.is_empty() { "the upstream" } else { &given })
+}
+
 pub fn push(machine: &mut Machine, call: &Call) -> Value {
     contact(machine, call, true);
-    let target = if call.operands.is_empty() {
-        "the upstream of the current branch …".to_owned()
-    } else {
-        Value::join(&call.operands, " ").text
-    };
     let mut references = call.after(1).iter().map(|reference| reference.text.as_str());
     if call.has("--force|--mirror")
         || references.clone().any(|reference| reference.starts_with('+') || reference.contains(":+"))
     {
+        let target = pushed(machine, call);
         machine.hazard(Hazard::ForcePush, &target);
     }
     if call.has("--delete|--prune") || references.any(|reference| reference.starts_with(':') && reference.len() > 1) {
+        let target = pushed(machine, call);
         machine.hazard(Hazard::DeleteRemoteRef, &target);
     }
     Value::local_output()

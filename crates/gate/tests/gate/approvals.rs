@@ -41,6 +41,20 @@ fn a_wider_grant_covers_its_rule_and_target_and_nothing_else() {
 }
 
 #[test]
+fn a_grant_for_a_push_of_the_current_branch_does_not_cover_another_branch() {
+    let world = World::new();
+    let agent = world.agent();
+    for push in ["git push -f", "git push -f origin", "git push -f origin HEAD"] {
+        world.git("checkout -qB topic");
+        answer(&world, &agent.bash(push), true, Scope::Always);
+        allowed(&agent.alone(push));
+        asked(&agent.alone(&format!("git switch release && {push}")), "git.force-push");
+        world.git("checkout -qB release");
+        asked(&agent.alone(push), "git.force-push");
+    }
+}
+
+#[test]
 fn a_target_that_was_not_shown_whole_binds_the_exact_call() {
     let world = World::new();
     let agent = world.agent();

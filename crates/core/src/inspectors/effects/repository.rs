@@ -34,7 +34,8 @@ impl<'s> Git<'s> {
         if is_here && subject.zone(&place.path) == Zone::Temporary {
             return None;
         }
-        let target = format!("{place} {}", paths.join(" ")).trim_end().to_owned();
+        let target =
+            format!("{place} {}", paths.join(" ").replace(":(top)**", "*").replace(":(top)", "")).trim_end().to_owned();
         match what {
             Discarded::Stash => return subject.finding(rules::DROP_STASH, subject.call_text()),
             Discarded::History => return subject.finding(rules::REWRITE_HISTORY, subject.call_text()),
