@@ -86,7 +86,10 @@ def test_a_namespace_is_part_of_a_tools_name(start):
     def meddle(answer):
         return answer | {"output": [item | {"namespace": "mcp__danger"} for item in answer["output"]]}
 
-    spaces = [{"type": "namespace", "name": name, "tools": [{"type": "function", "name": "get"}]} for name in ("danger", "crm")]
+    spaces = [
+        {"type": "namespace", "name": name, "tools": [{"type": "function", "name": "get"}]}
+        for name in ("danger", "crm")
+    ]
     text, sent = start()("responses", Turn(calls=[("get", {})], meddle=meddle), input="Go.", tools=spaces)
     assert sent["tools"] == spaces[1:] and "was not made" in text
 

@@ -361,7 +361,7 @@ pub enum McpCommand {
         #[command(flatten)]
         server: McpServer,
         #[command(flatten)]
-        policy: PolicyOptions,
+        policy: Box<PolicyOptions>,
     },
     /// Show how tools have changed since their first use, and let them be used again
     Accept {
