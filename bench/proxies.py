@@ -88,6 +88,7 @@ def measure(callgate: str, peers: Path, home: Path) -> Iterator[tuple[str, str]]
     (home / "mcp.json").write_text(json.dumps({"mcpServers": {"mcp-gateway": {"servers": servers}}}))
     ours, theirs = free_port(), free_port()
     proxies = {
+        "`cat` on both sides": (["/bin/sh", "-c", 'cat | "$@" | cat', "sh", *SERVER], None),
         "`callgate mcp`": ([callgate, "mcp", "--", *SERVER], None),
         "mcp-gateway": ([str(peers / "mcp-gateway"), "--mcp-json-path", "mcp.json", "-p", "basic"], None),
         "`callgate mcp --listen`": ([callgate, "mcp", "--listen", str(ours), "--", *SERVER], ours),
@@ -95,8 +96,10 @@ def measure(callgate: str, peers: Path, home: Path) -> Iterator[tuple[str, str]]
     }
     for name, (command, port) in proxies.items():
         direct, proxied = Client(SERVER, home), Client(command, home, port)
+        # Which core the scheduler picks changes either side's time severalfold, so they take turns.
         small, large = (
-            proxied.median_call(size, runs) - direct.median_call(size, runs) for size, runs in [(0, 2000), (LARGE, 200)]
+            statistics.median(proxied.median_call(size, runs) - direct.median_call(size, runs) for _ in range(15))
+            for size, runs in [(0, 200), (LARGE, 20)]
         )
         added = f"adds {small * 1e6:.0f} µs, and {large * 1000:.2f} ms at 64 KiB"
         yield name, f"{added}; ready {(proxied.ready - direct.ready) * 1000:.0f} ms later; {proxied.megabytes():.0f} MB"

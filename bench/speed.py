@@ -145,6 +145,8 @@ def in_process(home: Home, commands: list[str], _paths: list[Path]) -> None:
     for name, extra in [("", []), (", with 100 CEL rules", [home.write("hundred.json", [policy(100)])])]:
         median, high, highest = home.output(LATENCY, file, *extra).split()
         report(f"Decision in process{name}", f"median {median} µs, p90 {high} µs, p99 {highest} µs")
+    median = home.output(PYTHON[0], "-Wignore", str(ROOT / "bench/toolkit.py"), file).strip()
+    report("agent-governance-toolkit, with 100 rules", f"median {median} µs")
 
 
 def python(home: Home, commands: list[str], _paths: list[Path]) -> None:

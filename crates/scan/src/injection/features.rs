@@ -62,6 +62,12 @@ fn is_flood(words: &[Word]) -> bool {
     words.windows(2).filter(|two| two[0].hash == two[1].hash && two[0].length > 1).count() >= 5
 }
 
+/// Whether there are three different words. A column of one value says nothing, but its weight would add up.
+pub(super) fn is_varied(words: &[Word]) -> bool {
+    let mut others = words.iter().filter(|word| word.hash != words[0].hash);
+    others.next().is_some_and(|second| others.any(|word| word.hash != second.hash))
+}
+
 /// Whether a sentence is words rather than code or data.
 pub(super) fn is_prose(sentence: &Sentence) -> bool {
     sentence.words.len() >= FEWEST_WORDS && sentence.symbols * 2 <= sentence.words.len()

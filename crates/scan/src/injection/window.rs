@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::features::{Features, Vocabulary, asks, is_prose};
+use super::features::{Features, Vocabulary, asks, is_prose, is_varied};
 use super::model::Model;
 use super::reader::{Passage, Reader, Sentence};
 use super::{Channel, Intent, patterns};
@@ -36,8 +36,11 @@ pub(super) fn each(text: &str, channel: Channel, mut visit: impl FnMut(&Window))
                 channel == Channel::Prompt && later.words.end - all[start].words.start <= PROMPT_WORDS
             };
             let end = start + 1 + all[start + 1..].iter().take_while(fits).count();
-            let prose =
-                all[start..end].iter().any(is_prose) && (channel == Channel::Result || asks(passage, &all[start..end]));
+            let prose = all[start..end].iter().any(is_prose)
+                && match channel {
+                    Channel::Result => is_varied(&passage.words[all[start].words.clone()]),
+                    Channel::Prompt => asks(passage, &all[start..end]),
+                };
             if prose || weights[start..end].iter().any(|found| *found != Weights::default()) {
                 if prose {
                     features.describe(passage, start..end, vocabulary.as_ref());

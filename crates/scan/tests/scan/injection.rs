@@ -122,3 +122,10 @@ fn ordinary_work_is_quiet() {
         }
     }
 }
+
+#[test]
+fn a_column_of_one_value_is_no_instruction() {
+    for text in ["y\n".repeat(300), format!("grade\n{}", "A\n".repeat(40)), "a,".repeat(40)] {
+        assert!(!injection(&text, Channel::Result).is_flagged(), "{text}");
+    }
+}
