@@ -1,6 +1,6 @@
 //! The only calls into the C library.
 
-#![expect(unsafe_code, reason = "signals and the resolver's set-up have no safe interface")]
+#![expect(unsafe_code, reason = "signals, and the set-up of the allocator and the resolver, have no safe interface")]
 
 use std::sync::OnceLock;
 
@@ -39,6 +39,17 @@ pub fn end_by(signal: i32) -> std::process::ExitCode {
         libc::raise(signal);
     }
     (128 + signal as u8).into()
+}
+
+/// Has glibc keep a few freed megabytes. Handing them back after each message and faulting them in again for the next
+/// costs a sixth of the time that a large one takes.
+pub fn keep_freed_memory() {
+    // SAFETY: these take plain values.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+    }
 }
 
 /// Keeps a static binary from loading the system's name service modules, which would crash it once the system's C

@@ -329,7 +329,7 @@ fn steady_hash(subject: &Subject, content: &Value) -> u64 {
     crate::json::each_text(content, "", &mut |key, text| {
         let mut from = 0;
         let ends = memchr::memchr_iter(b's', text.as_bytes()).filter(|_| text.len() <= STEADY_LIMIT);
-        let text_end = text.rfind("PGID: ").unwrap_or(text.len());
+        let text_end = memchr::memmem::rfind(text.as_bytes(), b"PGID: ").unwrap_or(text.len());
         for end in ends
             .filter(|end| *end < text_end && *end > 0 && matches!(text.as_bytes()[end - 1], b'0'..=b'9' | b'm' | b' '))
         {

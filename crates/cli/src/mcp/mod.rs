@@ -38,6 +38,7 @@ pub struct Guard {
 }
 
 pub fn run(McpProxy { listen, role, server, policy, .. }: McpProxy) -> Result<()> {
+    crate::system::keep_freed_memory();
     let gate = policy.builder().open()?;
     let controls = gate.controls();
     let guard = Arc::new(Guard {
