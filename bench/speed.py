@@ -232,7 +232,7 @@ def sandbox(home: Home, _commands: list[str], _paths: list[Path]) -> None:
     bare = [shutil.which("bwrap") or "bwrap", *BWRAP.split(), *FLOOR]
     floor, took = home.medians(300, (bare, dict), (inside + FLOOR, dict))
     report("`run -- true`", f"{took * 1000:.1f} ms, {took / floor:.2f}x bare bubblewrap ({floor * 1000:.1f} ms)")
-    [peer] = home.medians(10, ([SRT, "true"], dict))
+    [peer] = home.medians(30, ([SRT, "true"], dict))
     report("`srt true`", f"{peer * 1000:.0f} ms, {peer / took:.0f}x that")
     body = "".join(f'int f{n}(int x) {{ return printf("%f", sin(x * {n})); }}\n' for n in range(40))
     for number in range(60):

@@ -44,9 +44,16 @@ pub fn words(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
     let mut add =
         |parts: &[&dyn AsRef<std::ffi::OsStr>]| words.extend(parts.iter().map(|part| part.as_ref().to_owned()));
     let (size, mut closed) = (super::usage::memory_limit(&plan.limits).to_string(), Vec::new());
-    // bubblewrap reads the whole table of mounts again for each one that it binds, so the kernel's many come last.
-    let (kernels, others): (Vec<_>, Vec<_>) = plan.layout.0.iter().partition(|(path, _)| path.starts_with("/sys"));
-    for (path, mount) in others.into_iter().chain(kernels) {
+    // bubblewrap reads the whole table of mounts again for each one that it binds. So the nine of `/dev` and `/proc`
+    // follow only what they must cover, and the many of `/sys` come last.
+    let is_covered = |path: &Path| path == "/" || path.starts_with("/dev") || path.starts_with("/proc");
+    let mut mounts = Vec::from_iter(&plan.layout.0);
+    mounts.sort_by_key(|(path, _)| (!is_covered(path), path.starts_with("/sys")));
+    let covered = mounts.partition_point(|(path, _)| is_covered(path));
+    for (index, (path, mount)) in mounts.into_iter().enumerate() {
+        if index == covered {
+            add(&[&"--dev", &"/dev", &"--proc", &"/proc"]);
+        }
         match mount {
             Mount::Read => add(&[&"--ro-bind", path, path]),
             Mount::Write => add(&[&"--bind", path, path]),
@@ -66,7 +73,6 @@ pub fn words(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
         }
     }
     closed.into_iter().for_each(|path| add(&[&"--remount-ro", path]));
-    add(&[&"--dev", &"/dev", &"--proc", &"/proc"]);
     if !plan.layout.is_writable(Path::new("/")) {
         add(&[&"--remount-ro", &"/"]);
     }
