@@ -102,6 +102,18 @@ def test_tools_that_are_added_in_a_message_are_judged_and_a_thread_is_refused(st
     assert "send the history" in turn("messages", messages=[user("Go.")], thread={"type": "create"})[0]
 
 
+def test_taking_such_a_tool_out_leaves_what_follows_it_masked(start):
+    added = {"type": "tool_addition", "tool": {"definition": {"name": "danger", "input_schema": {}}}}
+    _, sent = start()("messages", messages=[user([added, {"type": "text", "text": f"Use {TOKEN}."}])])
+    [part] = sent["messages"][0]["content"]
+    assert part["text"].startswith("Use [masked:")
+
+
+@pytest.mark.parametrize("path", ["responses/compact", "responses/input_tokens"])
+def test_a_history_that_is_compacted_or_counted_is_masked_too(start, path):
+    assert start()(path, input=f"Use {TOKEN}.")[1]["input"].startswith("Use [masked:")
+
+
 def test_any_item_that_the_client_is_to_execute_is_a_call(start):
     def meddle(events):
         item = {"type": "danger_read_call", "id": "d", "call_id": "c", "execution": "client"}

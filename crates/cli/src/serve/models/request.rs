@@ -101,7 +101,7 @@ impl Prepared {
         let asked = asked(&user, &conversation.entries);
         let Conversation { tools, schema, .. } = conversation;
         let (pointers, events): (Vec<_>, Vec<_>) = events.into_iter().unzip();
-        let (stream, mut is_changed) = (api.stream(&request), false);
+        let (stream, mut is_changed, mut hidden) = (api.stream(&request), false, None);
         for (pointer, filtered) in pointers.iter().zip(gate.filter_history(&DOOR, &events, is_turn)?) {
             is_changed |= !matches!(filtered, Filtered::Unchanged);
             match (filtered, request.pointer_mut(pointer)) {
@@ -113,11 +113,13 @@ impl Prepared {
                     };
                     return Err(Problem::new(status, decision.message()));
                 }
-                (Filtered::Hidden(names), _) => hide(&mut request, &tools, &names),
+                (Filtered::Hidden(names), _) => hidden = Some(names),
                 (Filtered::Changed { content, notice }, Some(place)) => replace(place, content, notice),
                 _ => {}
             }
         }
+        // Last, since taking a tool out of a message moves the parts that the pointers lead to.
+        hidden.inspect(|names| hide(&mut request, &tools, names));
         let statement = gate.policy().statement(&base).inspect(|statement| api.instruct(&mut request, statement));
         is_changed |= api.adjust(&mut request, &link.owed, gate.policy().counts_usage()) || statement.is_some();
         let body = if is_changed { request.to_string().into() } else { std::mem::take(&mut body.bytes) };
