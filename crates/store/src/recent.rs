@@ -42,20 +42,16 @@ struct Known {
 
 impl Recent {
     pub fn load<T: Document>(&self, name: &str, folder: &Path) -> Result<Arc<T>, StoreError> {
-        let known =
-            locked(&self.0).known.get(name).map(|known| (known.file.clone(), known.state, Arc::clone(&known.value)));
-        let stands = |(file, state, _): &(Option<Arc<File>>, FileState, _)| match file {
-            // This spares the walk along its path.
-            Some(file) => FileState::of(file).is_ok_and(|now| now == *state),
-            None => state.stands_at(&folder.join(name)),
-        };
-        if let Some(value) = known.filter(stands).and_then(|(.., value)| value.downcast().ok()) {
-            return Ok(value);
-        }
         let path = &folder.join(name);
+        let state = FileState::at(path);
         // Most documents are missing most of the time, and this finds that out faster than opening them.
-        if FileState::at(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+        if state.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
             return Ok(Arc::default());
+        }
+        let stands = |known: &&Known| state.as_ref().is_ok_and(|now| *now == known.state);
+        let known = locked(&self.0).known.get(name).filter(stands).map(|known| Arc::clone(&known.value));
+        if let Some(value) = known.and_then(|value| value.downcast().ok()) {
+            return Ok(value);
         }
         let opened = File::options().read(true).append(true).open(path).if_present(path);
         // A state folder that cannot be written can still be read.
@@ -165,6 +161,19 @@ mod tests {
                 assert!((0..=round + 1).all(|at| marks.get(key(at * 100)).has(Mark::USER) == (at <= round)));
             }
         }
+    }
+
+    #[test]
+    fn a_replaced_document_is_noticed_though_a_backup_links_to_the_old_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        let mut transaction = store.begin().unwrap();
+        transaction.save("document", 1_u64).unwrap();
+        transaction.commit_unrecorded().unwrap();
+        assert_eq!(*store.load::<u64>("document").unwrap(), 1);
+        std::fs::hard_link(folder.path().join("document"), folder.path().join("backup")).unwrap();
+        store.spoil("document").unwrap();
+        assert!(store.load::<u64>("document").is_err());
     }
 
     #[test]

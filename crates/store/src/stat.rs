@@ -10,7 +10,6 @@ use std::path::Path;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct FileState {
     inode: u64,
-    is_linked: bool,
     pub born: Option<(i64, u32)>,
     pub size: u64,
 }
@@ -38,10 +37,10 @@ impl FileState {
     /// Once someone has asked when a file was changed, Linux stamps its next write exactly, which goes to the journal.
     fn stat(from: impl std::os::fd::AsFd, path: &Path) -> io::Result<Self> {
         use rustix::fs::{AtFlags, StatxFlags as Field, statx};
-        let file = statx(from, path, AtFlags::EMPTY_PATH, Field::INO | Field::NLINK | Field::SIZE | Field::BTIME)?;
+        let file = statx(from, path, AtFlags::EMPTY_PATH, Field::INO | Field::SIZE | Field::BTIME)?;
         let born =
             (file.stx_mask & Field::BTIME.bits() != 0).then_some((file.stx_btime.tv_sec, file.stx_btime.tv_nsec));
-        Ok(Self { inode: file.stx_ino, is_linked: file.stx_nlink > 0, born, size: file.stx_size })
+        Ok(Self { inode: file.stx_ino, born, size: file.stx_size })
     }
 }
 
@@ -59,6 +58,6 @@ impl FileState {
         use std::os::unix::fs::MetadataExt;
         let born = file.created().ok().and_then(|born| born.duration_since(std::time::UNIX_EPOCH).ok());
         let born = born.map(|born| (born.as_secs().cast_signed(), born.subsec_nanos()));
-        Self { inode: file.ino(), is_linked: file.nlink() > 0, born, size: file.len() }
+        Self { inode: file.ino(), born, size: file.len() }
     }
 }
