@@ -17,6 +17,8 @@ pub const APPROVALS: &str = "approvals";
 const ALERTED: &str = "alerted";
 const HALTS: &str = "halts";
 
+type Loaded<D> = Result<Arc<D>, StoreError>;
+
 /// Access to the store that needs no policy, so that it works while one is broken.
 #[derive(Clone)]
 pub struct Controls {
@@ -141,15 +143,7 @@ impl Controls {
     }
 
     fn switch(&self, note: String, change: impl FnOnce(&mut Halts) -> Result<(), Error>) -> Result<(), Error> {
-        let mut transaction = self.store.begin()?;
-        let mut halts = Arc::unwrap_or_clone(on_if_damaged(transaction.load(HALTS))?);
-        change(&mut halts)?;
-        transaction.save(HALTS, halts)?;
-        Ok(transaction.commit([self.use_of_control(note)])?)
-    }
-
-    fn use_of_control(&self, note: String) -> Record<'_> {
-        Record { user: self.person.as_deref().map(Into::into), ..Record::note("control", note) }
+        self.change_as_read(HALTS, on_if_damaged, note, change)
     }
 
     /// Trusts a project's policy file as it is now, and returns what it says.
@@ -176,20 +170,31 @@ impl Controls {
         note: String,
         change: impl FnOnce(&mut D) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.change_as_read(name, |loaded| loaded, note, change)
+    }
+
+    fn change_as_read<D: Document + Clone, T>(
+        &self,
+        name: &str,
+        read: fn(Loaded<D>) -> Loaded<D>,
+        note: String,
+        change: impl FnOnce(&mut D) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let mut transaction = self.store.begin()?;
-        let mut document = Arc::unwrap_or_clone(transaction.load(name)?);
+        let mut document = Arc::unwrap_or_clone(read(transaction.load(name))?);
         let outcome = change(&mut document)?;
         transaction.save(name, document)?;
-        transaction.commit([self.use_of_control(note)])?;
+        transaction
+            .commit([Record { user: self.person.as_deref().map(Into::into), ..Record::note("control", note) }])?;
         Ok(outcome)
     }
 }
 
-pub fn halts(store: &Store) -> Result<Arc<Halts>, StoreError> {
+pub fn halts(store: &Store) -> Loaded<Halts> {
     on_if_damaged(store.load(HALTS))
 }
 
-fn on_if_damaged(loaded: Result<Arc<Halts>, StoreError>) -> Result<Arc<Halts>, StoreError> {
+fn on_if_damaged(loaded: Loaded<Halts>) -> Loaded<Halts> {
     match loaded {
         Err(StoreError::Damaged { .. }) => Ok(Halts { all: true, ..Halts::default() }.into()),
         loaded => loaded,

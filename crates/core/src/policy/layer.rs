@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions};
-
 use sha2::{Digest, Sha256};
 
 use super::error::PolicyError;
@@ -47,10 +46,9 @@ pub struct Layer {
 fn without_json_comments(text: &str) -> Cow<'_, str> {
     let text = text.trim_start_matches('\u{feff}');
     let options = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
-    let parsed = text
-        .trim_start()
-        .starts_with(['{', '/'])
-        .then(|| jsonc_parser::parse_to_ast(text, &options, &ParseOptions::default()));
+    // Every hook reads the policy, and most have no comment to parse it twice for.
+    let may_have_comments = text.trim_start().starts_with(['{', '/']) && (text.contains("//") || text.contains("/*"));
+    let parsed = may_have_comments.then(|| jsonc_parser::parse_to_ast(text, &options, &ParseOptions::default()));
     let tokens = parsed.and_then(|parsed| parsed.ok()?.tokens).into_iter().flatten();
     let (mut blanked, mut end) = (String::new(), 0);
     for comment in tokens.filter(|one| matches!(one.token, Token::CommentLine(_) | Token::CommentBlock(_))) {
