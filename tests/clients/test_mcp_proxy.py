@@ -405,3 +405,10 @@ def test_mangled_messages_end_nothing_and_let_neither_a_refused_call_nor_a_secre
         for call in calls
         if call["params"]["name"] == "run_command" and call["params"].get("arguments") == params["arguments"]
     ]
+
+
+def test_a_request_past_the_limit_of_open_ones_gets_an_error(home):
+    wire = Wire(home)
+    numbers = [wire.send("tools/call", name="hang", arguments={"n": n}) for n in range(1025)]
+    answer = wire.read()
+    assert answer["id"] == numbers[-1] and "too many requests" in answer["error"]["message"]

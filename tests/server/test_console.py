@@ -160,3 +160,14 @@ def test_in_a_terminal_the_printed_address_signs_in(home, page):
         page.goto(re.search(r"http://[\w.:/#=-]+", terminal.readline())[0])
         expect(page.locator("#identity")).to_contain_text("terminal")
     assert "token" not in page.url
+
+
+def test_it_follows_the_systems_colours_until_told_otherwise(server, page):
+    def brightness(scheme):
+        page.emulate_media(color_scheme=scheme)
+        return sum(map(int, re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).color"))[:3]))
+
+    on_light, on_dark = brightness("light"), brightness("dark")
+    assert on_light < 200 < 600 < on_dark
+    page.get_by_text("Light or dark").click()
+    assert brightness("dark") == on_light

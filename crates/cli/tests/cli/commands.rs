@@ -195,3 +195,23 @@ fn an_error_says_its_cause() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     Home::new().run(&["serve", "--listen", &taken.local_addr().unwrap().to_string()]).gives(2, "in use");
 }
+
+#[test]
+fn bash_completes_a_command() {
+    let home = Home::new();
+    let script = r#"eval "$("$0" completions bash)"; COMP_WORDS=(callgate doc) COMP_CWORD=1
+        _callgate callgate doc callgate; echo "[$COMPREPLY]""#;
+    finish(home.command("bash").args(["-c", script, BINARY]).spawn().unwrap()).gives(0, "[doctor]");
+    ["zsh", "fish"].iter().for_each(|shell| drop(home.run(&["completions", shell]).gives(0, "doctor")));
+}
+
+#[test]
+fn verify_shows_its_progress_in_a_terminal() {
+    let home = Home::new();
+    home.hook("codex", &home.shell_call("s", "ls")).is_silent();
+    // Copies fail verification, but are quicker to make than enough real records.
+    let log = ".local/state/callgate/audit/current.jsonl";
+    home.write(log, home.read(log).repeat(5000));
+    let script = "TERM=xterm script -qec \"$0 log verify\" /dev/null";
+    finish(home.command("sh").args(["-c", script, BINARY]).spawn().unwrap()).gives(1, "█");
+}

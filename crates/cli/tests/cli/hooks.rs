@@ -249,6 +249,7 @@ fn the_kill_switch_works_from_the_next_event() {
     );
     home.run(&["resume"]).gives(0, "every session");
     call("0123456789-first").is_silent();
+    home.run(&["stop", "0123"]).gives(0, "Stopped session 0123456789-first.");
 }
 
 #[test]

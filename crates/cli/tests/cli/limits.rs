@@ -21,7 +21,6 @@ fn capped(home: &Home, megabytes: u64, arguments: &str) -> Run {
 #[test]
 fn input_without_end() {
     let home = Home::new();
-    home.write("project/input", "");
     File::create(home.path.join("project/input")).unwrap().set_len(8 << 30).unwrap();
     capped(&home, 150, "hook claude").gives(2, "larger than 16 MiB");
     capped(&home, 700, "replay --json").gives(2, "longer than 256 MiB");
@@ -40,8 +39,8 @@ fn policies() {
         (rule("args.a + ".repeat(50_000) + "1"), "500 operators"),
         (rule(format!(r#"r"\" + {} "a""#, "1 + ".repeat(50_000))), "500 operators"),
         (rule("1 in ".repeat(50_000) + "args"), "500 operators"),
-        (format!("tools: {{ a: {{ schema: {{ a: {} }} }} }}", "[".repeat(100_000)), "input"),
-        (format!("tools:\n  a:\n    schema:\n      a0: &a0 [0]\n{aliases}"), "input"),
+        (format!("tools: {{ a: {{ schema: {{ a: {} }} }} }}", "[".repeat(100_000)), "recursion limit"),
+        (format!("tools:\n  a:\n    schema:\n      a0: &a0 [0]\n{aliases}"), "too complex"),
     ] {
         home.write("project/input", policy);
         capped(&home, 400, "check --policy input ls").gives(2, cause);

@@ -87,7 +87,7 @@ fn survives_mangling(seeds: Vec<String>, event: impl Fn(String) -> Event) {
     let world = World::new();
     let agent = world.dry_agent();
     let edit = (any::<prop::sample::Index>(), prop::sample::select(INSERTS), 0..6_usize);
-    let cases = std::env::var("CALLGATE_CASES").map_or(3000, |cases| cases.parse().unwrap());
+    let cases = std::env::var("CALLGATE_CASES").map_or(6000, |cases| cases.parse().unwrap());
     seeded(cases)
         .run(&(prop::sample::select(seeds), prop::collection::vec(edit, 1..5)), |(mut text, edits)| {
             for (at, insert, removed) in edits {
