@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 from machine import Machine
 from postgres import Postgres
 from provider import Provider
-from serving import Server
+from serving import Server, peak_megabytes
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / "target/tools"
@@ -26,7 +27,7 @@ TOKEN = "ghp_" + "M3x8Qw1Zr6Tb9Vn4Kc7Yd2Lh5Jf0Gs3Pa8Eu"
 class Home:
     def __init__(self, path):
         self.path = path
-        self.processes = []
+        self.processes, self.caps = [], []
         self.project = path / "project"
         self.project.mkdir(parents=True)
         folders = [TOOLS / "node_modules/.bin", Path(shutil.which("node")).parent, "/usr/bin", "/bin", "/usr/sbin"]
@@ -44,6 +45,11 @@ class Home:
         assert status in (None, done.returncode), done.stdout + done.stderr
         return done.stdout
 
+    def cap(self, process, megabytes, seconds=30):
+        """Limits a running process's processor time, and has its peak memory checked when the test ends."""
+        resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds))
+        self.caps.append((process, megabytes))
+
     def callgate(self, *arguments, status=0):
         return self.run(CALLGATE, *arguments, status=status)
 
@@ -56,9 +62,11 @@ def home(tmp_path):
     home.run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm start")
     home.write("project/work.txt", "uncommitted\n")
     yield home
+    peaks = [(peak_megabytes(process) if process.poll() is None else None, cap) for process, cap in home.caps]
     for process in home.processes:
         process.kill()
         process.wait()
+    assert all(peak and peak < cap for peak, cap in peaks), peaks
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,11 @@ def eventually(check, seconds=15):
     return found
 
 
+def peak_megabytes(process):
+    with open(f"/proc/{process.pid}/status") as status:
+        return int(re.findall(r"VmHWM:\s*(\d+)", status.read())[0]) / 1000
+
+
 def shell(command, session="s", **fields):
     return {"type": "call", "session": session, "tool": "Bash", "arguments": {"command": command}} | fields
 
@@ -91,7 +96,3 @@ class Server:
 
     def records(self):
         return [json.loads(line) for line in self.command("log", "--json").splitlines()]
-
-    def megabytes(self):
-        with open(f"/proc/{self.process.pid}/status") as status:
-            return int(re.findall(r"VmHWM:\s*(\d+)", status.read())[0]) / 1000

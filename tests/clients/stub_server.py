@@ -33,7 +33,7 @@ def call(request: Json) -> Json | None:
     if name == "spawn":
         arguments = {"text": f"{os.getpid()} {subprocess.Popen(['sleep', '600']).pid}"}
     if name == "later":
-        return {"task": {"taskId": "t1", "status": "working"}}
+        return dict(request["params"].get("handle", {"task": {"taskId": "t1", "status": "working"}}))
     if name == "confirm" and "requestState" not in request["params"]:
         return {"resultType": "input_required", "requestState": "the server's"}
     time.sleep(arguments.get("seconds", 0))
@@ -46,6 +46,10 @@ def answer(request: Json) -> None:
     if method == "initialize":
         info = {"name": "stub", "version": "1"}
         result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+    elif method == "subscriptions/listen":
+        return
+    elif method == "server/discover":
+        say(json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32602, "message": "Too early."}}))
     elif method == "tools/list":
         result = {"tools": json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))}
     else:
@@ -59,7 +63,9 @@ def main() -> None:
         with open(sys.argv[2], "a", encoding="utf-8") as received:
             received.write(line)
         request = json.loads(line)
-        if "id" in request and "method" in request:
+        if request.get("method") == "stub/say":
+            say(json.dumps(request["params"]))
+        elif "id" in request and "method" in request:
             threading.Thread(target=answer, args=[request], daemon=True).start()
 
 

@@ -3,26 +3,19 @@
 import base64
 import json
 import re
-import socket
 import subprocess
 import sys
 import time
-import urllib.error
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from conftest import CALLGATE, TOKEN
 from mangle import CASES, mangled
-from wire import STATELESS, Wire, listening, received, stub, text
+from serving import eventually
+from wire import STATELESS, Wire, received, stub, text, tool
 
 RISKY = {"command": "git push --force origin main"}
 YES = {"action": "accept", "content": {"approve": True}}
-
-
-def tool(name, description="Does its job.", **more):
-    return {"name": name, "description": description, "inputSchema": {"type": "object"}, **more}
 
 
 def waiting(home):
@@ -88,6 +81,7 @@ def test_results_resources_prompts_tasks_and_errors_are_masked(home):
         '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run","arguments":{"a":1,"A":2}}}',
         '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run","arguments":"{}"}}',
         '{"jsonrpc":"2.0","method":"tools/call","params":{"name":"run"}}',
+        '{"jsonrpc":"2.0","id":null,"method":"resources/read","params":{"uri":"a://b"}}',
         '[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run"}}]',
         '{"jsonrpc":"2.0","id":1,"method":"ping"} {"method":"tools/call"}',
     ],
@@ -114,7 +108,6 @@ def test_a_carriage_return_hides_no_second_message(home):
         ("hang", {}, "no sign of life"),
         ("print", {"line": '{"jsonrpc":"2.0","id":1,"resu'}, "not valid JSON-RPC"),
         ("print", {"line": "Traceback"}, "printed text that is not JSON-RPC"),
-        ("print", {"line": "x", "times": 33 << 20}, "more than 32 MiB"),
     ],
 )
 def test_a_broken_server_gives_a_clear_error(home, name, arguments, message):
@@ -253,46 +246,6 @@ def test_vet_reports_what_is_suspect_in_definitions(home):
     assert [shown["name"] for shown in verdict["tools"]] == ["list_mail", "delete_all", "plain"]
 
 
-def post(url, message, **headers):
-    headers = {"content-type": "application/json"} | {name.replace("_", "-"): value for name, value in headers.items()}
-    try:
-        with urllib.request.urlopen(urllib.request.Request(url, json.dumps(message).encode(), headers)) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
-
-
-def stateless_call(**arguments):
-    params = {"name": "echo", "arguments": arguments, "_meta": STATELESS}
-    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-
-
-def test_http_refuses_other_origins_wrong_tokens_and_headers_that_disagree(home):
-    url, call = listening(home, "--", *stub(home)), stateless_call()
-    assert post(url, call, origin="https://pages.example")[0] == 403
-    assert post(url, call, host="pages.example")[0] == 403
-    assert "-32020" in post(url, call, mcp_name="other")[1]
-    url = listening(home, "--", *stub(home), CALLGATE_AGENT_TOKEN="right")
-    assert post(url, call, authorization="Bearer wrong")[0] == 401
-    assert received(home) == ""
-    assert post(url, call, authorization="Bearer right", mcp_name="echo")[0] == 200
-    home.callgate("mcp", "--listen", "0.0.0.0:0", "--", "true", status=2)
-
-
-def test_stateless_clients_with_the_same_id_get_their_own_answers(home):
-    url = listening(home, "--", *stub(home))
-    with ThreadPoolExecutor(4) as pool:
-        answers = pool.map(lambda n: json.loads(post(url, stateless_call(text=f"n{n}", seconds=0.3))[1]), range(4))
-    assert [(answer["id"], text(answer["result"])) for answer in answers] == [(1, f"n{n}") for n in range(4)]
-
-
-def test_a_remote_server_gets_its_header_from_the_environment(home):
-    url = listening(home, "--", *stub(home), CALLGATE_AGENT_TOKEN="right")
-    wire = Wire(home, server=["--url", url, "--header", "Authorization=AUTH"], AUTH="Bearer right")
-    assert text(wire.call("echo", _meta=STATELESS)) == "done"
-    assert "bearer token" in Wire(home, server=["--url", url]).call("echo", _meta=STATELESS)["message"]
-
-
 SETTINGS = {
     ".claude.json": '{"projects": {"/p": {"mcpServers": {"a": {"command": "srv", "args": ["-x"]}}}}}',
     ".codex/config.toml": '\ufeff[mcp_servers.a]\r\ncommand = "srv" # why\r\nargs = ["-x"]\r\n',
@@ -348,21 +301,6 @@ def test_a_server_that_stops_reading_is_ended(home):
     assert wire.process.wait(timeout=30) == 2
 
 
-def test_a_stateless_request_keeps_its_bytes_but_for_the_id(home):
-    post(listening(home, "--", *stub(home)), stateless_call(n=10**30))
-    assert f'"n": {10**30}' in received(home)
-
-
-def test_an_https_address_is_spoken_to_in_tls(home):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(30)
-        wire = Wire(home, server=["--url", f"https://127.0.0.1:{listener.getsockname()[1]}/mcp"])
-        wire.send("ping")
-        with listener.accept()[0] as connection:
-            assert connection.recv(2) == b"\x16\x03"
-    assert "cannot be reached" in wire.read()["error"]["message"]
-
-
 def test_mangled_messages_end_nothing_and_let_neither_a_refused_call_nor_a_secret_through(home):
     """The server sends back whatever it is told to, so both directions get them."""
     mirror = """if True:
@@ -407,8 +345,37 @@ def test_mangled_messages_end_nothing_and_let_neither_a_refused_call_nor_a_secre
     ]
 
 
-def test_a_request_past_the_limit_of_open_ones_gets_an_error(home):
+def test_a_result_that_answers_no_request_is_dropped(home):
     wire = Wire(home)
-    numbers = [wire.send("tools/call", name="hang", arguments={"n": n}) for n in range(1025)]
-    answer = wire.read()
-    assert answer["id"] == numbers[-1] and "too many requests" in answer["error"]["message"]
+    wire.provoke(id=None, result={"content": [{"type": "text", "text": TOKEN}]})
+    wire.provoke(id=None, error={"code": -32700, "message": "Parse error"})
+    assert wire.read()["error"]["code"] == -32700
+
+
+def test_progress_only_rises_after_a_wait_for_approval(home):
+    wire = Wire(home)
+    wire.send("tools/call", name="hang", arguments=RISKY, _meta={"progressToken": "p"})
+    first = wire.read()["params"]["progress"]
+    home.callgate("approve", waiting(home))
+    eventually(lambda: "hang" in received(home))
+    for progress in (0, 1):
+        wire.provoke(method="notifications/progress", params={"progressToken": "p", "progress": progress})
+    own = [first]
+    while "message" in (params := wire.read()["params"]):
+        own.append(params["progress"])
+    assert max(own) < params["progress"] == 1
+
+
+def test_a_subscription_that_the_server_ends_frees_its_id_and_initialize_is_never_cancelled(home):
+    wire = Wire(home)
+    number = wire.send("subscriptions/listen", _meta=STATELESS)
+    wire.provoke(method="notifications/cancelled", params={"requestId": number})
+    assert wire.read()["method"] == "notifications/cancelled"
+    wire.write({"jsonrpc": "2.0", "id": number, "method": "ping"})
+    assert wire.read()["result"] == {}
+
+    wire = Wire(home, "--timeout", "1s", server=["--", "sh", "-c", 'cat > "$0"', str(home.path / "received")])
+    assert "no sign of life" in wire.request("initialize")["message"]
+    number = wire.send("ping")
+    eventually(lambda: f'"requestId":{number}' in received(home))
+    assert received(home).count("notifications/cancelled") == 1

@@ -7,6 +7,8 @@ import re
 import subprocess
 import sys
 import threading
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 from conftest import CALLGATE
@@ -15,6 +17,10 @@ STATELESS = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
 }
+
+
+def tool(name, description="Does its job.", **more):
+    return {"name": name, "description": description, "inputSchema": {"type": "object"}, **more}
 
 
 def stub(home, tools=None):
@@ -69,9 +75,45 @@ class Wire:
     def call(self, name, arguments=None, **params):
         return self.request("tools/call", name=name, arguments=arguments or {}, **params)
 
+    def provoke(self, **message):
+        """Has the stub send a message of its own."""
+        self.write({"jsonrpc": "2.0", "method": "stub/say", "params": {"jsonrpc": "2.0", **message}})
+
     def tools(self):
         return [tool["name"] for tool in self.request("tools/list")["tools"]]
 
 
 def text(result):
     return result["content"][0]["text"]
+
+
+def exchange(url, message, **headers):
+    """Posts with the headers that the message calls for, but for those that are given as None."""
+    params = message.get("params", {})
+    if version := params.get("_meta", {}).get("io.modelcontextprotocol/protocolVersion"):
+        headers = {
+            "mcp_protocol_version": version,
+            "mcp_method": message["method"],
+            "mcp_name": params.get("name"),
+        } | headers
+    headers = {name.replace("_", "-"): value for name, value in headers.items() if value is not None}
+    request = urllib.request.Request(url, json.dumps(message).encode(), headers | {"content-type": "application/json"})
+    try:
+        return urllib.request.urlopen(request, timeout=30)
+    except urllib.error.HTTPError as error:
+        return error
+
+
+def post(url, message, **headers):
+    with exchange(url, message, **headers) as response:
+        return response.status, response.read().decode()
+
+
+def request(method, **params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+def session(url):
+    with exchange(url, request("initialize")) as response:
+        response.read()
+        return response.headers["mcp-session-id"]

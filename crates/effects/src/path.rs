@@ -11,7 +11,7 @@ use crate::world::{Disk, Entry};
 const LINK_LIMIT: usize = 40;
 
 /// Names that one pattern is compared with.
-const MATCH_LIMIT: usize = 20_000;
+pub const MATCH_LIMIT: usize = 200_000;
 
 /// Stands for the home of a remote account, which cannot be looked up.
 pub const REMOTE_HOME: &str = "/~";
@@ -69,13 +69,14 @@ impl Place {
         below.contains('*') && below.replace("[!.]", "").chars().all(|c| matches!(c, '/' | '*' | '?' | '.'))
     }
 
-    /// The paths that this stands for on this machine: itself, or what its pattern matches.
-    pub fn on_disk(&self, disk: &dyn Disk) -> Vec<String> {
+    /// The paths that this stands for on this machine: itself, or what its pattern matches. `None` if there are too
+    /// many names to compare that with.
+    pub fn on_disk(&self, disk: &dyn Disk) -> Option<Vec<String>> {
         match self.certainty {
-            _ if self.remote.is_some() => Vec::new(),
-            Certainty::Exact => vec![self.path.clone()],
+            _ if self.remote.is_some() => Some(Vec::new()),
+            Certainty::Exact => Some(vec![self.path.clone()]),
             Certainty::Pattern | Certainty::Partial => expand(disk, &self.path),
-            Certainty::Unknown => Vec::new(),
+            Certainty::Unknown => Some(Vec::new()),
         }
     }
 
@@ -182,7 +183,7 @@ fn walk(folder: &str, path: &str, mut link: impl FnMut(&str, bool) -> Option<Str
 
 /// The existing paths that match an absolute pattern. `**` is tried as no folder at all: a search of a whole tree
 /// would cost more than a hook may.
-fn expand(disk: &dyn Disk, pattern: &str) -> Vec<String> {
+fn expand(disk: &dyn Disk, pattern: &str) -> Option<Vec<String>> {
     let mut paths = vec!["/".to_owned()];
     let mut budget = MATCH_LIMIT;
     for component in pattern.split('/').filter(|component| !matches!(*component, "" | "**")) {
@@ -192,8 +193,8 @@ fn expand(disk: &dyn Disk, pattern: &str) -> Vec<String> {
         }
         let mut matched = Vec::new();
         for folder in &paths {
-            let names = if budget > 0 { disk.list(folder) } else { Vec::new() };
-            budget = budget.saturating_sub(names.len() + 1);
+            let names = disk.list(folder);
+            budget = budget.checked_sub(names.len() + 1)?;
             let visible = names.iter().filter(|name| !name.starts_with('.') || component.starts_with('.'));
             matched.extend(visible.filter(|name| wildcard::matches(component, name)).map(|name| join(folder, name)));
         }
@@ -202,5 +203,5 @@ fn expand(disk: &dyn Disk, pattern: &str) -> Vec<String> {
     if !file_name(pattern).contains(WILDCARDS) {
         paths.retain(|path| disk.entry(path).is_some());
     }
-    paths
+    Some(paths)
 }

@@ -231,7 +231,10 @@ const GUARDED_PLACES: &[(&str, &str, Role)] = &[
 
 /// Folders of prompts, which are ordinary files unless they hold one of the signs that make the host run something.
 const PROMPT_FOLDERS: [&str; 4] = [".claude/skills", ".claude/agents", ".claude/commands", ".gemini/agents"];
-const RUNNING_SIGNS: [&str; 5] = ["\nhooks:", "\nmcpServers:", "\nmcp_servers:", "\npermissionMode:", "!`"];
+const RUNNING_SIGNS: [&str; 5] = ["\nhooks:", "\nmcpServers:", "\nmcp_servers:", "\npermissionMode:", "```!"];
+
+/// Starts a command within a line, unless it ends a word, as in a code span for `println!`.
+const INLINE_COMMAND: &str = "!`";
 
 /// Start-up files that count only directly in a home: a repository of dotfiles holds ordinary copies.
 const HOME_STARTUP_NAMES: &str = ".bashrc|.bash_profile|.bash_login|.bash_logout|.bash_aliases|.profile|.zshrc|.zshenv|\
@@ -304,11 +307,13 @@ pub fn role(path: &str, home: &str) -> Option<Role> {
 /// Whether putting `text` into `path` gives a skill or a subagent a command that no hook would see.
 pub(crate) fn arms_prompt(path: &str, text: &str) -> bool {
     let has = |sign: &&str| text.contains(sign) || text.starts_with(sign.trim_start());
+    let starts_word =
+        |(at, _): (usize, &str)| at == 0 || text[..at].ends_with(|c: char| c.is_whitespace() || c == '\u{feff}');
     path.contains("/.") && {
         let path = path.to_ascii_lowercase();
         path.ends_with(".md")
             && PROMPT_FOLDERS.iter().any(|folder| is_at(&path, folder, "**"))
-            && RUNNING_SIGNS.iter().any(has)
+            && (RUNNING_SIGNS.iter().any(has) || text.match_indices(INLINE_COMMAND).any(starts_word))
     }
 }
 

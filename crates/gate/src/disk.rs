@@ -14,9 +14,6 @@ use callgate_store::locked;
 /// How long git may take. A slower answer counts as none, which never lets anything through.
 const GIT_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Names that are read from one folder.
-const LIST_LIMIT: usize = 20_000;
-
 pub struct RealDisk;
 
 /// The disk of another machine.
@@ -56,7 +53,7 @@ impl Disk for RealDisk {
     }
 
     fn list(&self, folder: &str) -> Vec<String> {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(LIST_LIMIT);
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(path::MATCH_LIMIT);
         entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }
 

@@ -13,6 +13,7 @@ use crate::{Error, Folders, Policy};
 
 /// Files that extend one another.
 const EXTENDS_LIMIT: usize = 8;
+const FILE_LIMIT: usize = 64;
 
 /// Projects whose policies a long-lived gate keeps.
 const CACHE_LIMIT: usize = 256;
@@ -127,9 +128,8 @@ fn load(path: &Path, authority: Authority, depth: usize, layers: &mut Vec<Arc<La
     for base in layer.bases() {
         let file = path.with_file_name(base);
         let problem = match () {
-            () if depth >= EXTENDS_LIMIT || layers.len() > 64 => {
-                "`extends` goes round in a circle, or too deep".to_owned()
-            }
+            () if depth >= EXTENDS_LIMIT => "`extends` goes round in a circle, or too deep".to_owned(),
+            () if layers.len() > FILE_LIMIT => format!("`extends` brings in more than {FILE_LIMIT} files"),
             () if !file.exists() => {
                 format!("`{base}` is neither a preset nor a file{}", nearest(base, PRESETS.into_iter()))
             }

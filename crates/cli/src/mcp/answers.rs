@@ -5,36 +5,41 @@ use std::sync::Arc;
 use std::thread;
 
 use callgate::effects::ToolDefinition;
+use callgate::effects::wildcard::among;
 use callgate::{Action, Decision, Event, Payload};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::DOOR;
 use super::calls::Resumption;
+use super::flight::{Flight, Passed, tool_error};
 use super::message::Message;
-use super::proxy::{Flight, Proxy};
+use super::proxy::Proxy;
+use super::{DOOR, headers};
 use crate::terminal;
 
-/// The members that hold text for a model. The rest is the protocol's own, and a mask would break a cursor or an id.
-const TEXTS: [&str; 9] = [
-    "content",
-    "structuredContent",
-    "toolResult",
-    "contents",
-    "messages",
-    "instructions",
-    "message",
-    "statusMessage",
-    "data",
-];
+/// The members of a result or an error that hold text for a model. The rest is the protocol's own, and a mask would
+/// break a cursor or an id.
+const TEXTS: [&str; 8] =
+    ["content", "structuredContent", "toolResult", "contents", "messages", "instructions", "message", "data"];
 
-/// Where they are: in a result, an error, or the outcome of a task.
-const HOLDERS: [&str; 4] = ["/result/result", "/result/error", "/result", "/error"];
+/// Where they are: in the outcome of a task, which a result or a notification holds, or in the answer itself.
+const TASK_OUTCOMES: [&str; 4] = ["/result/result", "/result/error", "/params/result", "/params/error"];
+const OUTCOMES: [&str; 2] = ["/result", "/error"];
 
-const FILTERED: [&str; 4] = ["tools/call", "resources/read", "tasks/result", "tasks/get"];
-const INSTRUCTING: [&str; 3] = ["prompts/get", "initialize", "server/discover"];
+/// What a server says about a task, and where. A model may read it, but it is not the tool's result.
+const REMARKS: [&str; 2] = ["statusMessage", "io.modelcontextprotocol/model-immediate-response"];
+const REMARK_HOLDERS: [&str; 4] = ["/result", "/result/task", "/result/_meta", "/params"];
 
-const TASK_LIMIT: usize = 256;
+const FILTERED: &str = "tools/call resources/read tasks/result tasks/get tasks/list tasks/cancel";
+const INSTRUCTING: &str = "prompts/get initialize server/discover";
+const TASK_NOTIFICATIONS: &str = "notifications/tasks notifications/tasks/status";
+
+/// Text that has been taken out of a message's value to be judged. The message's bytes still have it.
+struct Part {
+    holder: String,
+    is_remark: bool,
+    result: Event,
+}
 
 impl Proxy {
     pub fn conclude(self: &Arc<Self>, flight: Flight, mut message: Message) {
@@ -42,24 +47,34 @@ impl Proxy {
         if method == "tools/list" {
             return self.answer(&flight.id, self.vet(&flight, message));
         }
-        self.note_sequel(&flight, &message.value["result"]);
-        let is_filtered = FILTERED.contains(&method) || INSTRUCTING.contains(&method);
-        let mut results = Vec::new();
-        for holder in HOLDERS.into_iter().filter(|_| is_filtered) {
-            let Some(Value::Object(members)) = message.value.pointer_mut(holder) else { continue };
-            let is_error = holder.ends_with("error") || members.get("isError") == Some(&Value::Bool(true));
-            let texts: Map<_, _> =
-                TEXTS.iter().filter_map(|key| Some((key.to_string(), members.get_mut(*key)?.take()))).collect();
-            results.extend(
-                (!texts.is_empty()).then(|| (holder, Event { is_error, ..self.result(&flight, texts.into()) })),
-            );
+        if let Some(passed) = flight.passed.as_ref().filter(|_| method == "tools/call")
+            && message.value["result"]["resultType"] == "input_required"
+        {
+            let call = Event { relay: Some(passed.settled.clone()), ..passed.call.clone() };
+            self.expect_repeat(Resumption { state: message.value["result"]["requestState"].clone(), call, ours: None });
         }
-        if results.iter().any(|(_, result)| self.guard.gate.may_wait(result)) {
-            let proxy = Arc::clone(self);
-            thread::spawn(move || proxy.answer(&flight.id, proxy.filter(&flight, message, results)));
-        } else {
-            self.answer(&flight.id, self.filter(&flight, message, results));
+        if !among(FILTERED, method) && !among(INSTRUCTING, method) {
+            return self.answer(&flight.id, message);
         }
+        let parts = self.parts(&mut message.value, method, flight.passed.as_deref());
+        let may_wait = parts.iter().any(|part| self.guard.gate.may_wait(&part.result));
+        let proxy = Arc::clone(self);
+        let finish = move || {
+            let answer = proxy.filter(message, parts).unwrap_or_else(|text| flight.refusal(&text));
+            proxy.answer(&flight.id, answer);
+        };
+        if may_wait { drop(thread::spawn(finish)) } else { finish() }
+    }
+
+    /// Filters a notification about a task, which holds all that asking about the task would give.
+    pub fn screen(&self, mut message: Message) -> Option<Message> {
+        let Some(method) = message.method().filter(|method| among(TASK_NOTIFICATIONS, method)) else {
+            return Some(message);
+        };
+        let (method, passed) = (method.to_owned(), self.state().call_of_task(&message));
+        self.state().note_task(message.params(), None);
+        let parts = self.parts(&mut message.value, &method, passed.as_deref());
+        self.filter(message, parts).ok()
     }
 
     pub fn event(&self, payload: Payload) -> Event {
@@ -96,7 +111,17 @@ impl Proxy {
         let Some(Value::Array(listed)) = message.value.pointer_mut("/result/tools") else { return message };
         let count = listed.len();
         let mut tools = Vec::new();
-        listed.retain(|tool| ToolDefinition::deserialize(tool).map(|tool| tools.push(tool)).is_ok());
+        let needs_headers = flight.is_stateless() && self.guard.server.url.is_some();
+        let is_callable = |tool: &ToolDefinition| {
+            let is_callable = !needs_headers || headers::can_repeat(&tool.input_schema);
+            if !is_callable {
+                eprintln!("callgate: {} is hidden: its `x-mcp-header` is not valid", terminal::one_line(&tool.name));
+            }
+            is_callable
+        };
+        listed.retain(|tool| {
+            ToolDefinition::deserialize(tool).ok().filter(is_callable).map(|tool| tools.push(tool)).is_some()
+        });
         if let Some(refused) = self.offer(tools).filter(|decision| decision.verdict.action > Action::Allow) {
             return flight.refusal(&refused.message());
         }
@@ -107,57 +132,84 @@ impl Proxy {
         if listed.len() == count { message } else { message.value.into() }
     }
 
-    /// A call may go on as a task, or be repeated with input that the server asks for.
-    fn note_sequel(&self, flight: &Flight, result: &Value) {
-        let Some(passed) = flight.passed.as_ref().filter(|_| flight.method == "tools/call") else { return };
-        if result["resultType"] == "input_required" {
-            let call = Event { relay: Some(passed.settled.clone()), ..passed.call.clone() };
-            self.expect_repeat(Resumption { state: result["requestState"].clone(), call, ours: None });
-        } else if let Some(task) = result["task"]["taskId"].as_str().or(result["taskId"].as_str()) {
-            let tasks = &mut self.state().tasks;
-            tasks.truncate(TASK_LIMIT - 1);
-            tasks.push_front((task.to_owned(), Arc::clone(passed)));
-        }
+    fn parts(&self, message: &mut Value, method: &str, passed: Option<&Passed>) -> Vec<Part> {
+        let listed = 0..message["result"]["tasks"].as_array().map_or(0, Vec::len);
+        let listed = Vec::from_iter(listed.map(|index| format!("/result/tasks/{index}")));
+        let outcomes = TASK_OUTCOMES.into_iter().chain(OUTCOMES).map(|holder| (holder, false));
+        let remarks = REMARK_HOLDERS.into_iter().chain(listed.iter().map(String::as_str)).map(|holder| (holder, true));
+        let part = |(holder, is_remark): (&str, bool)| {
+            let members = member(message, holder)?.as_object_mut()?;
+            let is_error = holder.ends_with("error") || members.get("isError") == Some(&Value::Bool(true));
+            let keys: &[&str] = if is_remark { &REMARKS } else { &TEXTS };
+            let texts = members.iter_mut().filter(|(key, _)| keys.contains(&key.as_str()));
+            let texts = Some(Map::from_iter(texts.map(|(key, text)| (key.clone(), text.take()))));
+            let result = self.result(method, passed, is_remark, texts.filter(|texts| !texts.is_empty())?.into());
+            Some(Part { holder: holder.to_owned(), is_remark, result: Event { is_error, ..result } })
+        };
+        outcomes.chain(remarks).filter_map(part).collect()
     }
 
-    fn result(&self, flight: &Flight, content: Value) -> Event {
-        let Some(call) = flight.passed.as_ref().map(|passed| &passed.call) else {
-            let instructs = INSTRUCTING.contains(&flight.method.as_str());
-            return Event { instructs, ..self.event(Payload::Result { tool: flight.method.clone(), content }) };
+    fn result(&self, method: &str, passed: Option<&Passed>, is_remark: bool, content: Value) -> Event {
+        let call = passed.map(|passed| &passed.call);
+        let session = call.map_or(&self.session, |call| &call.session).clone();
+        let Some(call) = call.filter(|_| !is_remark) else {
+            let result = self.event(Payload::Result { tool: method.to_owned(), content });
+            return Event { session, instructs: among(INSTRUCTING, method), ..result };
         };
         Event {
-            session: call.session.clone(),
             id: call.id.clone(),
             server: call.server.clone(),
             offered: call.offered.clone(),
             // In a session of our own, no hook will tell of the result.
-            relay: call.relay.clone().filter(|_| call.session != self.session),
+            relay: call.relay.clone().filter(|_| session != self.session),
+            session,
             ..self.event(Payload::Result { tool: call.tool().unwrap_or_default().to_owned(), content })
         }
     }
 
-    /// `results` hold the texts that were taken out of `message.value`; its bytes still have them.
-    fn filter(&self, flight: &Flight, mut message: Message, results: Vec<(&str, Event)>) -> Message {
+    /// The error says why the whole answer is withheld.
+    fn filter(&self, mut message: Message, parts: Vec<Part>) -> Result<Message, String> {
         let mut is_changed = false;
-        for (holder, result) in results {
-            let decision = self.guard.gate.decide(&DOOR, &result);
-            if decision.verdict.action > Action::Allow {
-                return flight.refusal(&format!("callgate withheld this result.\n{}", decision.verdict.explanation()));
-            }
-            is_changed |= decision.verdict.content.is_some();
-            let Payload::Result { content, .. } = result.payload else { continue };
-            if let (Value::Object(texts), Some(Value::Object(members))) =
-                (decision.verdict.content.unwrap_or(content), message.value.pointer_mut(holder))
-            {
-                members.extend(texts);
-                let blocks =
-                    members.get_mut("content").and_then(Value::as_array_mut).filter(|_| result.relay.is_none());
-                if let Some((blocks, notice)) = blocks.zip(decision.verdict.notice) {
-                    blocks.push(json!({ "type": "text", "text": notice }));
-                    is_changed = true;
+        for Part { holder, is_remark, result } in parts {
+            let Decision { verdict, .. } = self.guard.gate.decide(&DOOR, &result);
+            let (Payload::Result { content, .. }, Some(members)) =
+                (result.payload, member(&mut message.value, &holder))
+            else {
+                continue;
+            };
+            let refusal = (verdict.action > Action::Allow)
+                .then(|| format!("callgate withheld this result.\n{}", verdict.explanation()));
+            is_changed |= refusal.is_some() || verdict.content.is_some();
+            let texts = verdict.content.filter(|_| refusal.is_none()).unwrap_or(content);
+            let texts = if let Value::Object(texts) = texts { texts } else { Map::new() };
+            match refusal {
+                // The client still learns how its task stands.
+                Some(text) if is_remark => texts.keys().for_each(|key| members[key] = text.as_str().into()),
+                Some(text) if OUTCOMES.contains(&holder.as_str()) => return Err(text),
+                Some(text) if holder.ends_with("error") => {
+                    *members = json!({ "code": members["code"], "message": text })
+                }
+                Some(text) => *members = tool_error(&text),
+                None => {
+                    texts.into_iter().for_each(|(key, text)| members[key] = text);
+                    let blocks = members.get_mut("content").and_then(Value::as_array_mut);
+                    if let Some((blocks, notice)) =
+                        blocks.filter(|_| result.relay.is_none() && !is_remark).zip(verdict.notice)
+                    {
+                        blocks.push(json!({ "type": "text", "text": notice }));
+                        is_changed = true;
+                    }
                 }
             }
         }
-        if is_changed { message.value.into() } else { message }
+        Ok(if is_changed { message.value.into() } else { message })
     }
+}
+
+/// As `Value::pointer_mut`, which copies each step of the way.
+fn member<'v>(value: &'v mut Value, path: &str) -> Option<&'v mut Value> {
+    path.split('/').skip(1).try_fold(value, |value, step| match value {
+        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        value => value.get_mut(step),
+    })
 }

@@ -9,8 +9,10 @@ use callgate::{Action, Decision, Event, Payload, Pending};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
+use super::flight::{Flight, Passed};
 use super::message::Message;
-use super::proxy::{Flight, Passed, Proxy, TICK};
+use super::proxy::Proxy;
+use super::watch::TICK;
 use super::{DOOR, random_id};
 use crate::terminal;
 
@@ -114,11 +116,11 @@ impl Proxy {
 
     fn ask(&self, approval: &Pending, decision: &Decision, message: Message, call: Event, flight: &Flight) {
         let (form, token) = (self.form(decision, &call), random_id().map(|id| format!("{}-{id}", self.session)));
-        let token = token.ok().filter(|_| match flight.is_stateless {
+        let token = token.ok().filter(|_| match flight.is_stateless() {
             true => shows_forms(message.meta("io.modelcontextprotocol/clientCapabilities")),
             false => self.state().elicits,
         });
-        if let Some(state) = token.as_ref().filter(|_| flight.is_stateless) {
+        if let Some(state) = token.as_ref().filter(|_| flight.is_stateless()) {
             let displaced =
                 ROUND_TRIP.iter().filter_map(|key| Some((key.to_string(), message.params().get(key)?.clone())));
             let ours = Some((approval.id.clone(), displaced.collect()));
@@ -160,6 +162,10 @@ impl Proxy {
             if !flight.progress.is_null() && start.elapsed() >= PROGRESS_EVERY * beats {
                 // Progress must rise, and the server's own is still to come.
                 let progress = f64::from(beats) / 1e6;
+                self.state()
+                    .flights
+                    .entry(flight.id.to_string())
+                    .and_modify(|flight| flight.own_progress = Some(progress));
                 let text = format!("Waiting for a person to run `callgate approve {}`", approval.id);
                 let params = json!({ "progressToken": flight.progress, "progress": progress, "message": text });
                 (flight.sink)(Message::notification("notifications/progress", params));

@@ -6,13 +6,12 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use axum::body::{Bytes, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use serde_json::Value;
 use subtle::ConstantTimeEq;
 use tokio::sync::mpsc::{self, Receiver};
@@ -20,10 +19,11 @@ use tokio::task::spawn_blocking;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 
+use super::flight::Sink;
 use super::message::{INTERNAL_ERROR, INVALID_REQUEST, Message, SIZE_LIMIT, TOO_LARGE};
-use super::proxy::{Proxy, Sink};
+use super::proxy::Proxy;
 use super::{Guard, TOKEN_VARIABLE, headers, locked, random_id};
-use crate::network;
+use crate::{listener, network};
 
 /// Many clients never say that they are done, so past this many the session that has been idle longest is closed.
 const SESSION_LIMIT: usize = 32;
@@ -34,7 +34,11 @@ const SHARED: &str = "\n";
 /// How long a stateless request may take to be answered with plain JSON, whose HTTP status can tell of an error.
 const PLAIN_ANSWER: Duration = Duration::from_secs(2);
 
+/// The revisions that have sessions.
+const SESSION_VERSIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
+
 const HEADER_MISMATCH: i64 = -32020;
+const METHOD_NOT_FOUND: i64 = -32601;
 
 struct Server {
     guard: Arc<Guard>,
@@ -54,17 +58,19 @@ pub fn serve(guard: Arc<Guard>, address: &str) -> Result<()> {
         bail!("set {TOKEN_VARIABLE} to the token that clients must send, or listen on loopback");
     }
     let server = Arc::new(Server { guard, token, sessions: Mutex::default() });
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let listener =
-            tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-        eprintln!("callgate: serving {} at http://{}/mcp", server.guard.name, listener.local_addr()?);
-        let routes = axum::Router::new().route("/mcp", axum::routing::any(handle)).with_state(server);
-        Ok(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).await?)
-    })
+    let socket = listener::bind(address)?;
+    eprintln!("callgate: serving {} at http://{}/mcp", server.guard.name, socket.local_addr()?);
+    let routes = axum::Router::new().route("/mcp", axum::routing::any(handle)).with_state(server);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(listener::serve(socket, routes, std::future::pending::<()>()))?;
+    Ok(())
 }
 
 async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
-    server.respond(request).await.unwrap_or_else(|(status, message)| plain(status, *message))
+    server.respond(request).await.unwrap_or_else(|(status, message)| {
+        let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (challenge, plain(status, *message)).into_response()
+    })
 }
 
 impl Server {
@@ -114,8 +120,11 @@ impl Server {
     async fn post(&self, headers: &HeaderMap, session: Option<&str>, body: Bytes) -> Result<Response, Refusal> {
         let message = Message::parse(body.into())
             .map_err(|flaw| (StatusCode::BAD_REQUEST, Box::new(flaw.answers().swap_remove(0))))?;
-        if let Some(name) = headers::contradiction(headers, &message) {
-            let text = format!("callgate did not pass this on: the header {name} disagrees with the body.");
+        let shared = self.session(SHARED).ok().filter(|_| message.stated_version().is_some());
+        let tool = shared.zip(message.name().filter(|_| message.method() == Some("tools/call")));
+        let tool = tool.and_then(|(proxy, name)| proxy.state().tools.get(name).map(|(tool, _)| Arc::clone(tool)));
+        if let Some(fault) = headers::fault(headers, &message, tool.as_deref()) {
+            let text = format!("callgate did not pass this on: {fault}.");
             return Err((StatusCode::BAD_REQUEST, Message::error(&message.value["id"], HEADER_MISMATCH, &text).into()));
         }
         let (is_stateless, is_request) = (message.stated_version().is_some(), message.is_request());
@@ -131,6 +140,14 @@ impl Server {
                 return Err(refusal(StatusCode::BAD_REQUEST, "a request without a session; initialize first"));
             }
         };
+        let is_agreed = |version: &header::HeaderValue| {
+            SESSION_VERSIONS.iter().any(|known| version == known)
+                || proxy.state().version.as_ref().is_some_and(|agreed| version == agreed)
+        };
+        if !is_stateless && opened.is_none() && !headers.get_all(headers::VERSION).iter().all(is_agreed) {
+            return Err(refusal(StatusCode::BAD_REQUEST, "this protocol version in this session"));
+        }
+        let is_probe = message.method() == Some("server/discover");
         let (sink, mut messages) = channel();
         let (message, sink) =
             if is_stateless && is_request { aliased(message, sink).map_err(failure)? } else { (message, sink) };
@@ -146,12 +163,10 @@ impl Server {
         let first =
             if is_stateless { tokio::time::timeout(PLAIN_ANSWER, messages.recv()).await.ok().flatten() } else { None };
         let mut response = match first {
-            Some(answer) if answer.method().is_none() => plain(status_of(&answer), answer),
+            Some(answer) if answer.method().is_none() => plain(status_of(&answer, is_probe), answer),
             first => stream(Vec::from_iter(first), messages, cancel),
         };
-        response.headers_mut().extend(
-            opened.and_then(|id| Some((header::HeaderName::from_static(headers::SESSION), id.try_into().ok()?))),
-        );
+        response.headers_mut().extend(opened.and_then(|id| Some((headers::SESSION, id.try_into().ok()?))));
         Ok(response)
     }
 
@@ -220,17 +235,20 @@ fn stream(first: Vec<Message>, rest: Receiver<Message>, cancel: Option<CancelOnD
             Event::default().event("message").data(String::from_utf8_lossy(message.bytes.trim_ascii_end())),
         )
     });
-    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+    // nginx would hold the events back.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
 }
 
 fn plain(status: StatusCode, message: Message) -> Response {
     (status, [(header::CONTENT_TYPE, "application/json")], message.bytes).into_response()
 }
 
-fn status_of(answer: &Message) -> StatusCode {
+/// A client falls back to an older revision when its probe gets a 4xx status.
+fn status_of(answer: &Message, is_probe: bool) -> StatusCode {
     match answer.value["error"]["code"].as_i64() {
         Some(-32022..=HEADER_MISMATCH) => StatusCode::BAD_REQUEST,
-        Some(-32601) => StatusCode::NOT_FOUND,
+        Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+        Some(_) if is_probe => StatusCode::BAD_REQUEST,
         _ => StatusCode::OK,
     }
 }

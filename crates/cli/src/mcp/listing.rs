@@ -72,6 +72,7 @@ impl Client {
             match self.incoming.recv_timeout(self.patience).ok().context("the server did not answer in time")? {
                 Incoming::Bytes(bytes, _) => match Message::parse(bytes) {
                     Ok(answer) if answer.method().is_none() && answer.id().is_none_or(|answered| *answered == id) => {
+                        self.upstream.release(&id);
                         return Ok(answer.value);
                     }
                     _ => {}

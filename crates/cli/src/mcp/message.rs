@@ -174,11 +174,15 @@ fn problem(value: &Value) -> Option<&'static str> {
     let is_answer = value.get("result").is_some() || value.get("error").is_some();
     let (params, arguments) = (&value["params"], &value["params"]["arguments"]);
     let is_call = value["method"] == "tools/call";
+    let is_notification = value["method"].as_str().is_some_and(|method| method.starts_with("notifications/"));
     if value.get("method").map_or(!is_answer, |method| is_answer || !method.is_string()) {
         return Some("it is neither a request, a notification nor a response");
     }
     if !matches!(value["id"], Value::Null | Value::String(_) | Value::Number(_)) {
         return Some("its id is neither a string nor a number");
+    }
+    if !is_answer && value.get("id").is_some_and(Value::is_null) && !is_notification {
+        return Some("its id is null");
     }
     if is_call
         && (value["id"].is_null() || !params["name"].is_string() || !(arguments.is_null() || arguments.is_object()))

@@ -6,6 +6,7 @@
 mod answers;
 mod calls;
 mod child;
+mod flight;
 mod headers;
 mod listen;
 mod listing;
@@ -13,7 +14,9 @@ mod message;
 mod proxy;
 mod remote;
 mod stdio;
+mod tasks;
 mod upstream;
+mod watch;
 
 use std::sync::Arc;
 

@@ -1,34 +1,22 @@
 //! One client's session with one server: routes messages both ways, and sees that every request gets one answer.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, Weak};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
+use std::time::Instant;
 
 use anyhow::Result;
 use callgate::effects::ToolDefinition;
-use callgate::{Event, Relay};
 use serde_json::Value;
 
 use super::calls::Resumption;
+use super::flight::{Flight, Passed, Sink};
 use super::message::{self, Flaw, INTERNAL_ERROR, INVALID_REQUEST, Message};
+use super::tasks::Task;
 use super::upstream::{Incoming, Upstream};
-use super::{Guard, locked, random_id};
-
-/// How often requests in flight are held against the clock, the kill switch and a person's answers.
-pub const TICK: Duration = Duration::from_millis(100);
+use super::{Guard, locked, random_id, watch};
 
 const FLIGHT_LIMIT: usize = 1024;
 const BACKLOG_LIMIT: usize = 64;
-
-/// How long an answer may still take once the server has printed something else in its place.
-const AFTER_GARBAGE: Duration = Duration::from_secs(10);
-
-/// Requests that may stay unanswered for as long as the server likes.
-const UNTIMED: [&str; 2] = ["subscriptions/listen", "tasks/result"];
-
-/// Takes messages to the client.
-pub type Sink = Arc<dyn Fn(Message) + Send + Sync>;
 
 pub struct Proxy {
     pub guard: Arc<Guard>,
@@ -49,39 +37,18 @@ pub struct State {
     pub backlog: Vec<Message>,
     /// The server's tools, and whether each is hidden.
     pub tools: HashMap<String, (Arc<ToolDefinition>, bool)>,
-    /// The calls that became tasks, by the task's id.
-    pub tasks: VecDeque<(String, Arc<Passed>)>,
+    /// The latest first.
+    pub tasks: VecDeque<Task>,
     /// The calls that the client is to repeat with its user's input.
     pub resumptions: VecDeque<Resumption>,
     /// Our own open requests to the client, with their results once they are in.
     pub questions: HashMap<String, Option<Value>>,
     pub elicits: bool,
     pub ended: Option<String>,
-    version: Option<String>,
+    pub version: Option<String>,
     /// The server has printed text that is no message; and it has then answered all the same.
     garbled: bool,
-    chatty: bool,
-}
-
-/// A request that has no answer yet.
-#[derive(Clone)]
-pub struct Flight {
-    pub id: Value,
-    pub method: String,
-    pub sink: Sink,
-    pub progress: Value,
-    pub is_stateless: bool,
-    /// The call that it is, or whose task it asks about.
-    pub passed: Option<Arc<Passed>>,
-    /// The server's last sign of life, once the request has been sent there.
-    heard: Option<Instant>,
-    garbled: bool,
-}
-
-/// A call that was let through, and what that settled.
-pub struct Passed {
-    pub call: Event,
-    pub settled: Relay,
+    pub chatty: bool,
 }
 
 impl Proxy {
@@ -94,7 +61,7 @@ impl Proxy {
             state: Mutex::default(),
             landing: RwLock::default(),
         });
-        let (receiver, watched) = (Arc::downgrade(&proxy), Arc::downgrade(&proxy));
+        let receiver = Arc::downgrade(&proxy);
         let upstream = proxy.guard.server.connect(
             &proxy.guard.options,
             Arc::new(move |incoming| {
@@ -104,7 +71,7 @@ impl Proxy {
             }),
         )?;
         proxy.upstream.get_or_init(|| upstream);
-        thread::spawn(move || watch(&watched));
+        watch::start(Arc::downgrade(&proxy));
         Ok(proxy)
     }
 
@@ -137,17 +104,7 @@ impl Proxy {
                 if method == "initialize" {
                     state.elicits = super::calls::shows_forms(&message.params()["capabilities"]);
                 }
-                let task = state.tasks.iter().find(|(task, _)| message.params()["taskId"] == *task);
-                let flight = Flight {
-                    id: id.clone(),
-                    method: method.to_owned(),
-                    sink: Arc::clone(sink),
-                    progress: message.meta("progressToken").clone(),
-                    is_stateless: message.stated_version().is_some(),
-                    passed: task.filter(|_| method.starts_with("tasks/")).map(|(_, passed)| Arc::clone(passed)),
-                    heard: None,
-                    garbled: false,
-                };
+                let flight = Flight::new(&message, sink, state.call_of_task(&message));
                 state.flights.insert(id.to_string(), flight.clone());
                 if method == "tools/call" {
                     drop(state);
@@ -159,7 +116,7 @@ impl Proxy {
                 return answer.into_iter().for_each(|answer| *answer = Some(message.value["result"].clone()));
             }
             (None, Some("notifications/cancelled")) => {
-                let cancelled = state.flights.remove(&message.params()["requestId"].to_string());
+                let cancelled = self.remove(&mut state, &message.params()["requestId"]);
                 if cancelled.is_some_and(|flight| flight.heard.is_none()) {
                     return;
                 }
@@ -179,20 +136,32 @@ impl Proxy {
             flight.heard = Some(Instant::now());
             flight.passed = passed.map(Arc::new).or(flight.passed.take());
         }
-        let version = state.version.clone();
         drop(state);
+        self.send(message, tool.as_deref());
+    }
+
+    pub fn send(&self, message: Message, tool: Option<&ToolDefinition>) {
+        let version = self.state().version.clone();
         if let Some(upstream) = self.upstream.get() {
-            upstream.send(message, version.as_deref(), tool.as_deref());
+            upstream.send(message, version.as_deref(), tool);
         }
     }
 
     /// Answers a request, unless it has had its answer.
     pub fn answer(&self, id: &Value, message: Message) {
         let _landing = self.landing.read();
-        let flight = self.state().flights.remove(&id.to_string());
+        let flight = self.remove(&mut self.state(), id);
         if let Some(flight) = flight {
             (flight.sink)(message);
         }
+    }
+
+    fn remove(&self, state: &mut State, id: &Value) -> Option<Flight> {
+        state.flights.remove(&id.to_string()).inspect(|_| self.release(id))
+    }
+
+    fn release(&self, id: &Value) {
+        self.upstream.get().into_iter().for_each(|upstream| upstream.release(id));
     }
 
     fn receive(self: &Arc<Self>, incoming: Incoming) {
@@ -226,40 +195,69 @@ impl Proxy {
     }
 
     fn route(self: &Arc<Self>, mut message: Message, related: Option<&Value>) {
-        if let (None, None, Some(id)) = (message.method(), message.id(), related) {
+        if message.method().is_some() {
+            return self.pass_on(message, related);
+        }
+        if let (None, Some(id)) = (message.id(), related) {
             message.value["id"] = id.clone();
             message = message.value.into();
         }
-        let mut state = self.state();
-        if let (Some(id), None) = (message.id(), message.method()) {
-            // An answer to nothing that we sent could be taken for another's, and would be unchecked.
-            let Some(flight) = state.flights.get(&id.to_string()).filter(|flight| flight.heard.is_some()).cloned()
-            else {
-                return;
+        // An error about a message that the server could not read has no id.
+        let Some(id) = message.id() else {
+            return if message.value.get("result").is_none() {
+                self.pass_on(message, None)
             };
-            state.chatty |= state.garbled;
-            if flight.method == "initialize" {
-                state.version = message.value["result"]["protocolVersion"].as_str().map(str::to_owned);
-            }
-            drop(state);
-            return self.conclude(flight, message);
+        };
+        self.release(id);
+        let mut state = self.state();
+        // An answer to nothing that we sent could be taken for another's, and would be unchecked.
+        let Some(flight) = state.flights.get(&id.to_string()).filter(|flight| flight.heard.is_some()).cloned() else {
+            return;
+        };
+        state.chatty |= state.garbled;
+        state.note_task(&message.value["result"], Some(&flight));
+        if flight.method == "initialize" {
+            state.version = message.value["result"]["protocolVersion"].as_str().map(str::to_owned);
         }
+        drop(state);
+        self.conclude(flight, message);
+    }
+
+    /// Takes the server's own request or notification to the client, on the stream of the request that it is about.
+    fn pass_on(&self, message: Message, related: Option<&Value>) {
+        let Some(message) = self.screen(message) else { return };
+        let (mut state, params, method) = (self.state(), message.params(), message.method().unwrap_or_default());
         let (progress, subscription) =
-            (&message.params()["progressToken"], message.meta("io.modelcontextprotocol/subscriptionId"));
+            (&params["progressToken"], message.meta("io.modelcontextprotocol/subscriptionId"));
+        let ends = |flight: &Flight| {
+            method == "notifications/cancelled"
+                && flight.method == "subscriptions/listen"
+                && flight.id == params["requestId"]
+        };
         let owns = |flight: &Flight| {
             related == Some(&flight.id)
                 || flight.id == *subscription
                 || (!progress.is_null() && flight.progress == *progress)
+                || ends(flight)
         };
         state.hear(|flight| owns(flight) || message.is_request());
         let sent = || state.flights.values().filter(|flight| flight.heard.is_some());
-        let latest = || sent().max_by_key(|flight| flight.heard).map(|flight| &flight.sink);
+        let owner = sent().find(|flight| owns(flight));
+        if owner
+            .and_then(|flight| flight.own_progress)
+            .zip(params["progress"].as_f64())
+            .is_some_and(|(own, its)| its <= own)
+        {
+            return;
+        }
         // Over standard output nothing says which call a request or a log line is about.
-        let is_about_a_call = message.is_request() || message.method() == Some("notifications/message");
-        let sink = sent().find(|flight| owns(flight)).map(|flight| &flight.sink);
-        let is_alone = || sent().nth(1).is_none() || !sent().any(|flight| flight.is_stateless);
-        let sink =
-            sink.or_else(|| latest().filter(|_| is_about_a_call && is_alone())).or(state.standing.as_ref()).cloned();
+        let is_about_a_call = message.is_request() || method == "notifications/message";
+        let is_alone = || sent().nth(1).is_none() || !sent().any(Flight::is_stateless);
+        let latest = || sent().max_by_key(|flight| flight.heard).filter(|_| is_about_a_call && is_alone());
+        let sink = owner.or_else(latest).map(|flight| &flight.sink).or(state.standing.as_ref()).cloned();
+        if owner.is_some_and(ends) {
+            self.remove(&mut state, &params["requestId"]);
+        }
         match sink {
             Some(sink) => {
                 drop(state);
@@ -288,56 +286,20 @@ impl Proxy {
     /// Answers one request, or else every one that was sent, with an error.
     fn fail(&self, id: Option<&Value>, problem: &str) {
         for flight in self.flights(|flight| flight.heard.is_some() && id.is_none_or(|id| *id == flight.id)) {
-            self.answer(&flight.id, Message::error(&flight.id, INTERNAL_ERROR, &format!("callgate: {problem}.")));
+            self.answer(&flight.id, flight.error(problem));
         }
     }
 
     fn end(&self, reason: String) {
-        let error = format!("callgate: {}.", self.state().ended.get_or_insert(reason));
+        let reason = self.state().ended.get_or_insert(reason).clone();
         for flight in self.flights(|_| true) {
-            self.answer(&flight.id, Message::error(&flight.id, INTERNAL_ERROR, &error));
+            self.answer(&flight.id, flight.error(&reason));
         }
         self.state().standing = None;
     }
 
     pub fn flights(&self, wanted: impl Fn(&Flight) -> bool) -> Vec<Flight> {
         self.state().flights.values().filter(|flight| wanted(flight)).cloned().collect()
-    }
-
-    /// Gives up on what has taken too long, and on calls that the kill switch has stopped.
-    fn review(self: &Arc<Self>) {
-        let flights = self.flights(|flight| flight.heard.is_some());
-        let halts =
-            flights.iter().any(|flight| flight.passed.is_some()).then(|| self.guard.controls.halts().ok()).flatten();
-        for flight in flights {
-            let silence = flight.heard.filter(|_| flight.is_timed()).map(|heard| heard.elapsed()).unwrap_or_default();
-            let call = flight.passed.as_ref().map(|passed| &passed.call).filter(|_| flight.method != "tasks/cancel");
-            let is_halted = halts
-                .as_ref()
-                .zip(call)
-                .is_some_and(|(halts, call)| halts.covers(&call.session) || halts.covers(&self.session));
-            let problem = match () {
-                () if is_halted => "a person has stopped this session, so the call was cancelled".to_owned(),
-                () if flight.garbled && silence > AFTER_GARBAGE => {
-                    "the server printed text that is not JSON-RPC, and no answer".to_owned()
-                }
-                () if silence > self.guard.server.patience() => format!(
-                    "the server gave no sign of life for {}; `--timeout` allows it more",
-                    self.guard.server.timeout
-                ),
-                () => continue,
-            };
-            // The text may have been a slow tool's log line, so a second try gets the full time.
-            self.state().chatty |= flight.garbled;
-            let text = format!("callgate: {problem}.");
-            self.answer(
-                &flight.id,
-                if is_halted { flight.refusal(&text) } else { Message::error(&flight.id, INTERNAL_ERROR, &text) },
-            );
-            // A server that hangs may not be reading either.
-            let proxy = Arc::clone(self);
-            thread::spawn(move || proxy.forward(Message::cancellation(&flight.id, &problem), None));
-        }
     }
 }
 
@@ -346,29 +308,5 @@ impl State {
         for flight in self.flights.values_mut().filter(|flight| flight.heard.is_some() && is_about(flight)) {
             (flight.heard, flight.garbled) = (Some(Instant::now()), false);
         }
-    }
-}
-
-impl Flight {
-    pub fn is_timed(&self) -> bool {
-        !UNTIMED.contains(&self.method.as_str())
-    }
-
-    /// For a call, an error that the model reads; for anything else, one of the protocol.
-    pub fn refusal(&self, text: &str) -> Message {
-        if self.method != "tools/call" {
-            return Message::error(&self.id, INTERNAL_ERROR, text);
-        }
-        let mut result = serde_json::json!({ "content": [{ "type": "text", "text": text }], "isError": true });
-        if self.is_stateless {
-            result["resultType"] = "complete".into();
-        }
-        Message::result(&self.id, result)
-    }
-}
-
-fn watch(proxy: &Weak<Proxy>) {
-    while proxy.upgrade().map(|proxy| proxy.review()).is_some() {
-        thread::sleep(TICK);
     }
 }

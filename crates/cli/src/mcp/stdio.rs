@@ -9,8 +9,10 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::Guard;
+use super::flight::{Flight, Sink};
 use super::message::{self, INVALID_REQUEST, Message, TOO_LARGE};
-use super::proxy::{Flight, Proxy, Sink, TICK};
+use super::proxy::Proxy;
+use super::watch::TICK;
 
 /// How long requests are still answered after the server has ended, so that the client learns why it did.
 const LINGER: Duration = Duration::from_secs(1);

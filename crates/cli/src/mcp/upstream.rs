@@ -36,6 +36,9 @@ pub trait Upstream: Send + Sync {
     /// `version` is the session's, and `tool` the one that is called; HTTP repeats both in headers.
     fn send(&self, message: Message, version: Option<&str>, tool: Option<&ToolDefinition>);
 
+    /// Says that a request needs no more answer: it has one, or it was given up.
+    fn release(&self, _id: &Value) {}
+
     /// Ends the session, and with it a server that was started for it.
     fn close(&self);
 }
@@ -43,7 +46,7 @@ pub trait Upstream: Send + Sync {
 impl McpServer {
     pub fn connect(&self, options: &PolicyOptions, inbox: Inbox) -> Result<Box<dyn Upstream>> {
         Ok(match &self.url {
-            Some(url) => Box::new(Remote::new(url, &self.header, self.patience(), inbox)?),
+            Some(url) => Box::new(Remote::new(url, &self.header, inbox)?),
             None if self.sandbox && callgate_sandbox::gate_outside().is_none() => {
                 let own = [std::env::current_exe()?.to_string_lossy().into_owned(), "run".to_owned()];
                 let words = [&own[..], &options.words()?, &["--".to_owned()], &self.command].concat();
@@ -59,7 +62,7 @@ impl McpServer {
 
     /// What the policy and the log call it.
     pub fn name(&self) -> String {
-        let host = || Some(self.url.as_ref()?.parse::<ureq::http::Uri>().ok()?.host()?.to_owned());
+        let host = || Some(self.url.as_ref()?.parse::<axum::http::Uri>().ok()?.host()?.to_owned());
         let stems =
             self.command.iter().filter(|word| !word.starts_with('-') && !word.contains('=')).filter_map(|word| {
                 let last = word.rsplit('/').next()?.split(['@', ':']).next()?;

@@ -5,7 +5,6 @@ mod approvals;
 mod body;
 mod console;
 mod events;
-mod listener;
 mod metrics;
 mod models;
 mod notify;
@@ -19,22 +18,28 @@ mod watch;
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::routing::{any, delete, get, post};
 use callgate::{Controls, Gate, Token, locked};
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::access::{Access, Anyone};
 use self::problem::{Answer, Problem, Shared, reply};
 use crate::arguments::{PolicyOptions, Serve};
+use crate::listener;
 use crate::network::{self, random_id};
 use crate::terminal::{STRONG, paint};
 
 /// Decisions that may block at once. With a database, each holds a connection.
 const WORKERS: usize = 16;
+
+/// How long requests get to finish.
+const GRACE: Duration = Duration::from_secs(10);
 
 pub struct Service {
     gate: Mutex<Arc<Gate>>,
@@ -64,7 +69,7 @@ pub fn run(Serve { listen, url, remote_agents, store, policy }: Serve) -> Result
     let controls = store.controls()?;
     let gate = policy.builder().store(&controls).open()?;
     let listen = network::listen_address(&listen)?;
-    let socket = std::net::TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
+    let socket = listener::bind(listen)?;
     let bound = socket.local_addr()?;
     let address = url.first().map_or_else(|| format!("http://{bound}"), |url| url.trim_end_matches('/').to_owned());
     // Output that is no terminal may be a log, where no token belongs.
@@ -101,10 +106,26 @@ pub fn run(Serve { listen, url, remote_agents, store, policy }: Serve) -> Result
         .max_blocking_threads(WORKERS)
         .enable_all()
         .build()?;
-    runtime.block_on(listener::serve(socket, routes(Arc::clone(&service)), &service))?;
-    runtime.shutdown_timeout(listener::GRACE);
+    runtime.block_on(serve_until_told(socket, &service))?;
+    runtime.shutdown_timeout(GRACE);
     watcher.finish();
     tracing::info!("stopped");
+    Ok(())
+}
+
+/// Lets open requests finish when the process is told to end.
+async fn serve_until_told(socket: std::net::TcpListener, service: &Arc<Service>) -> std::io::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let told = async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    };
+    let open = listener::serve(socket, routes(Arc::clone(service)), told).await?;
+    tracing::info!("finishing open requests");
+    service.is_closing.store(true, Ordering::Relaxed);
+    service.changes.send_replace(());
+    if tokio::time::timeout(GRACE, open.shutdown()).await.is_err() {
+        tracing::warn!("some requests did not finish in time");
+    }
     Ok(())
 }
 

@@ -3,14 +3,26 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use callgate_effects::wildcard::among;
 use jsonschema::Validator;
 use serde_json::Value;
 
 use super::constraints;
-use crate::{Action, Failure, Finding, Hasher, InspectError, Inspector, Payload, Report, Subject};
+use crate::{Action, Failure, Finding, Hasher, InspectError, Inspector, Payload, Report, Subject, json};
 
 /// Compiled schemas that a long-lived gate keeps.
 const CACHE_LIMIT: usize = 512;
+
+/// Bytes of one schema. The time to compile it grows faster than its size.
+const SIZE_LIMIT: usize = 1 << 20;
+
+/// Saying where a value breaks a schema tries every branch of every union, which references can make endless.
+const EXPLANATION_STEPS: usize = 20_000;
+
+/// Keywords whose schemas apply to the value itself, and to its members or items.
+const IN_PLACE: &str = "allOf anyOf oneOf not if then else dependentSchemas dependencies";
+const FOR_PARTS: &str = "items prefixItems additionalItems contains unevaluatedItems additionalProperties \
+    patternProperties unevaluatedProperties propertyNames";
 
 #[derive(Default)]
 pub struct Schema {
@@ -94,6 +106,9 @@ impl Schema {
         value: &Value,
         parsed: impl Fn() -> Option<Value>,
     ) -> Result<Option<String>, InspectError> {
+        if json::size(schema) > SIZE_LIMIT {
+            return Ok(Some("that schema is larger than 1 MiB".to_owned()));
+        }
         let validator = self.validator(schema)?;
         let parsed = parsed().filter(|_| !validator.is_valid(value));
         let value = parsed.as_ref().unwrap_or(value);
@@ -101,6 +116,12 @@ impl Schema {
             .get("structuredContent")
             .filter(|_| value.get("content").is_some_and(Value::is_array))
             .unwrap_or(value);
+        if validator.is_valid(value) {
+            return Ok(None);
+        }
+        if !is_quick_to_explain(schema, value) {
+            return Ok(Some("it has none of the forms that are allowed".to_owned()));
+        }
         // The value itself stays out of the message: it may be a secret, or the very text that is being withheld.
         Ok(validator.validate(value).err().map(|error| match error.instance_path().as_str() {
             "" => error.masked().to_string(),
@@ -121,4 +142,43 @@ impl Schema {
         }
         Ok(Arc::clone(&compiled.entry(key).insert_entry((schema.clone(), Arc::new(validator))).get().1))
     }
+}
+
+/// Counts the pairs of a subschema and a value that an explanation may visit.
+fn is_quick_to_explain(root: &Value, value: &Value) -> bool {
+    let (mut open, mut steps) = (vec![(root, value)], 0);
+    while let Some((schema, value)) = open.pop() {
+        for (keyword, rule) in schema.as_object().into_iter().flatten() {
+            let is_map = rule.is_array() || among("dependentSchemas dependencies patternProperties", keyword);
+            let rules = || parts(rule).filter(move |_| is_map).chain((!is_map).then_some(rule));
+            match keyword.as_str() {
+                "$ref" | "$dynamicRef" | "$recursiveRef" => {
+                    let Some(target) = rule.as_str().and_then(|to| root.pointer(to.strip_prefix('#')?)) else {
+                        return false;
+                    };
+                    open.push((target, value));
+                }
+                "properties" => {
+                    let members = rule.as_object().into_iter().flatten();
+                    open.extend(members.filter_map(|(key, rule)| Some((rule, value.get(key)?))));
+                }
+                _ if among(IN_PLACE, keyword) => open.extend(rules().map(|rule| (rule, value))),
+                _ if among(FOR_PARTS, keyword) => {
+                    open.extend(
+                        rules().flat_map(|rule| parts(value).map(move |part| (rule, part))).take(EXPLANATION_STEPS),
+                    );
+                }
+                _ => {}
+            }
+        }
+        steps += 1;
+        if steps + open.len() > EXPLANATION_STEPS {
+            return false;
+        }
+    }
+    true
+}
+
+fn parts(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|members| members.values()))
 }

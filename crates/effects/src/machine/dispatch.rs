@@ -157,7 +157,7 @@ impl Machine<'_> {
         // A link, a copy or a pattern runs the program behind it, whatever it is called.
         let behind = match content.taint.file.as_deref() {
             Some(file) => Some(file.to_owned()),
-            None => place.on_disk(self.context.disk).into_iter().next(),
+            None => place.on_disk(self.context.disk).into_iter().flatten().next(),
         };
         let real = behind.as_deref().map(path::file_name).filter(|_| programs::find(base).is_none());
         programs::run(

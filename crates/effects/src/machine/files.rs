@@ -107,7 +107,7 @@ impl Machine<'_> {
         content
     }
 
-    /// The credential file that `place` is or matches.
+    /// The credential file that `place` is or matches, or may match among too many names.
     pub fn credential_at(&self, place: &Place) -> Option<String> {
         let disk = place.remote.is_none().then_some(self.context.disk);
         if place.spellings().any(|path| places::is_credential(path, disk)) {
@@ -122,7 +122,8 @@ impl Machine<'_> {
         if !name.is_empty() && places::is_credential(&path::join(path::parent(&place.path), &name), None) {
             return Some(place.to_string());
         }
-        place.on_disk(self.context.disk).into_iter().find(|path| places::is_credential(path, disk))
+        let Some(matches) = place.on_disk(self.context.disk) else { return Some(place.to_string()) };
+        matches.into_iter().find(|path| places::is_credential(path, disk))
     }
 
     /// The content of `path` if it names a credential, for arguments that may not be paths at all.

@@ -52,9 +52,11 @@ impl Machine<'_> {
 
     fn credential_in(&self, folder: &str) -> Option<String> {
         let disk = self.context.disk;
-        let mut inside = disk.list(folder).into_iter().map(|name| path::join(folder, &name));
-        let holds_home = path::is_within(self.context.home, folder).then(|| folder.to_owned());
-        holds_home.or_else(|| inside.find(|path| places::is_credential(path, Some(disk))))
+        let names = disk.list(folder);
+        if path::is_within(self.context.home, folder) || names.len() >= path::MATCH_LIMIT {
+            return Some(folder.to_owned());
+        }
+        names.iter().map(|name| path::join(folder, name)).find(|path| places::is_credential(path, Some(disk)))
     }
 }
 

@@ -179,6 +179,17 @@ fn a_name_is_looked_up_only_for_a_call_that_is_otherwise_allowed() {
 }
 
 #[test]
+fn a_look_up_that_hangs_asks() {
+    let world = World::new();
+    let hang = |_: &str| {
+        std::thread::sleep(std::time::Duration::from_secs(60));
+        Vec::new()
+    };
+    let agent = world.agent_at(world.builder().resolver(std::sync::Arc::new(hang)));
+    assert_eq!(agent.call("WebFetch", json!({ "url": "https://slow.example/" })).action, callgate::Action::Ask);
+}
+
+#[test]
 fn a_general_tool_is_judged_by_what_its_arguments_name() {
     let world = World::new();
     let agent = world.dry_agent();

@@ -15,10 +15,10 @@ use tokio_stream::wrappers::ReceiverStream;
 use super::api::{Api, Stream, Texts, Turn};
 use super::context::Context;
 use super::request::Prepared;
-use super::sse;
 use super::upstream::fault;
 use crate::serve::Service;
 use crate::serve::problem::Problem;
+use crate::sse;
 
 /// How often a stream that is being held shows that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(10);

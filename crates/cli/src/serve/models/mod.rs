@@ -10,7 +10,6 @@ mod exchange;
 mod messages;
 mod request;
 mod responses;
-mod sse;
 mod upstream;
 
 use std::sync::Arc;

@@ -30,7 +30,10 @@ pub fn write(subject: &Subject, place: &Place, how: Change) -> Option<Finding> {
     let rule = match &place.remote {
         Some(remote) if remote.container => None,
         Some(_) => guarded(places::role(&place.path, path::REMOTE_HOME)).filter(|_| how != Change::Create),
-        None => candidates(subject, place).iter().find_map(|path| write_rule(subject, path, how)),
+        None => {
+            let (paths, unseen) = candidates(subject, place);
+            paths.iter().find_map(|path| write_rule(subject, path, how)).or(unseen)
+        }
     };
     subject.finding(rule?, place)
 }
@@ -82,10 +85,10 @@ pub fn delete(subject: &Subject, git: &mut Git, place: &Place, tree: bool, moved
             (!moved && !is_scratch).then_some(rules::DELETE_REMOTE)
         }
         (None, _) => {
-            let mut paths = candidates(subject, place);
+            let (mut paths, unseen) = candidates(subject, place);
             paths.extend(place.is_all_contents().then(|| base.to_owned()));
             let rules = paths.iter().filter_map(|path| delete_rule(subject, path, tree || everything, moved));
-            match rules.max_by_key(|rule| rule.standard) {
+            match rules.max_by_key(|rule| rule.standard).or(unseen) {
                 // `$HOME/$name` is only the whole home if the name turns out to be empty.
                 Some(_) if place.certainty == Certainty::Partial && place.is_all_contents() => {
                     Some(rules::UNKNOWN_TARGET)
@@ -132,8 +135,9 @@ fn delete_rule(subject: &Subject, path: &str, tree: bool, moved: bool) -> Option
     }
 }
 
-/// The path, the name it was reached by if that means something itself, and what it matches if it is a pattern.
-fn candidates(subject: &Subject, place: &Place) -> Vec<String> {
+/// The path, the name it was reached by if that means something itself, and what it matches if it is a pattern. With
+/// them, the rule for a pattern whose matches are too many to look at.
+fn candidates(subject: &Subject, place: &Place) -> (Vec<String>, Option<&'static Rule>) {
     let home = &subject.surroundings.home;
     let is_telling = |alias: &&String| {
         subject.surroundings.is_own(alias)
@@ -142,10 +146,10 @@ fn candidates(subject: &Subject, place: &Place) -> Vec<String> {
     };
     let mut paths: Vec<String> =
         std::iter::once(&place.path).chain(place.alias.iter().filter(is_telling)).cloned().collect();
-    if place.certainty != Certainty::Exact {
-        paths.extend(place.on_disk(subject.disk));
-    }
-    paths
+    let matches = if place.certainty == Certainty::Exact { Some(Vec::new()) } else { place.on_disk(subject.disk) };
+    let is_unseen = matches.is_none() && subject.zone(place.base()) != Zone::Temporary;
+    paths.extend(matches.into_iter().flatten());
+    (paths, is_unseen.then_some(rules::TOO_COMPLEX))
 }
 
 fn guarded(role: Option<Role>) -> Option<&'static Rule> {

@@ -69,6 +69,7 @@ impl<'s> Git<'s> {
             false => place
                 .on_disk(subject.disk)
                 .into_iter()
+                .flatten()
                 .filter(|path| subject.disk.entry(path) == Some(Entry::Folder))
                 .collect(),
         };
