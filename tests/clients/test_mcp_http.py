@@ -166,9 +166,9 @@ def test_a_stream_that_the_server_closes_is_taken_up_where_it_ended(remote):
     assert wire.process.wait(30) == 0
     later = list(seen.queue)[1:]
     assert [one.command for one in later] == ["POST", "GET", "GET", "DELETE"]
-    assert {(*one.headers.get_all("mcp-session-id"), *one.headers.get_all("mcp-protocol-version")) for one in later} == {
-        ("s1", "2025-11-25")
-    }
+    assert {
+        (*one.headers.get_all("mcp-session-id"), *one.headers.get_all("mcp-protocol-version")) for one in later
+    } == {("s1", "2025-11-25")}
 
 
 def test_a_tool_whose_parameter_cannot_be_a_header_is_hidden_from_a_client_of_an_http_server(remote):
