@@ -29,7 +29,7 @@ callgate() {
       "$BINARY" "$@" >/dev/null &
       until [ "$(ss -ltnH)" != "$before" ]; do kill -0 $!; sleep 0.05; done ;;
     "mcp vet"*) "$BINARY" "$@" ;;
-    mcp*) (echo "$HELLO"; until grep -q '"id":1' ~/answer; do sleep 0.05; done) | "$BINARY" "$@" | tee ~/answer; : >~/answer ;;
+    mcp*) echo "$HELLO" | "$BINARY" "$@" ;;
     "token create"*) TOKEN=$("$BINARY" "$@"); export TOKEN ;;
     *) "$BINARY" "$@" ;;
   esac
@@ -57,7 +57,6 @@ def follow(home):
     home.env["PATH"] = f"{home.project}/bin:{home.env['PATH']}"
     home.write(".claude/settings.json", "{}")
     home.write(".claude.json", '{"mcpServers": {"git": {"command": "uvx", "args": ["mcp-server-git"]}}}')
-    home.write("answer", "")
     readable = [str(TOOLS), sys.base_prefix]
     home.write(".config/callgate/policy.yaml", json.dumps({"sandbox": {"read": readable}}))
     hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO})
