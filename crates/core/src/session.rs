@@ -1,6 +1,7 @@
 //! What is kept of a session between events. Every list is bounded, and none holds what the agent read or wrote.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use callgate_effects::{Effect, Flow, Nature, ToolDefinition, wildcard};
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ const REPEAT_LIMIT: usize = 8;
 const BUSY_LIMIT: usize = 32;
 const SOURCE_LIMIT: usize = 16;
 const CALLED_LIMIT: usize = 64;
+const NAME_LIMIT: usize = 64;
 
 /// The confidence from which a secret counts as a credential that the session has read.
 const SURE: f32 = 0.8;
@@ -82,7 +84,7 @@ pub struct Session {
     pub busy: VecDeque<(Millis, Option<Millis>)>,
     /// The tools behind the latest results that held a third party's text, by their numbers.
     #[serde(skip_serializing_if = "VecDeque::is_empty")]
-    pub sources: VecDeque<(u32, String)>,
+    pub sources: VecDeque<(u32, Arc<str>)>,
 }
 
 /// A call that was let through or asked about.
@@ -242,9 +244,10 @@ impl Session {
             verdict.findings.iter().any(is_credential) || call.as_ref().is_some_and(|call| call.shows_credential);
         self.credential_result = has_credential.then_some(self.results).or(self.credential_result);
         if has("injection.") || call.as_ref().is_none_or(|call| !call.own) {
+            let tool = subject.tool.as_called();
             push_bounded(
                 &mut self.sources,
-                (self.results, subject.tool.as_called().chars().take(64).collect()),
+                (self.results, tool[..tool.floor_char_boundary(NAME_LIMIT)].into()),
                 SOURCE_LIMIT,
             );
         }
@@ -327,9 +330,13 @@ fn push_bounded<T>(list: &mut VecDeque<T>, item: T, limit: usize) {
 fn steady_hash(subject: &Subject, content: &Value) -> u64 {
     let mut hash = 0_u64;
     crate::json::each_text(content, "", &mut |key, text| {
-        let mut from = 0;
-        let ends = memchr::memchr_iter(b's', text.as_bytes()).filter(|_| text.len() <= STEADY_LIMIT);
-        let text_end = memchr::memmem::rfind(text.as_bytes(), b"PGID: ").unwrap_or(text.len());
+        let (mut from, searched) = (0, if text.len() <= STEADY_LIMIT { text.as_bytes() } else { &[] });
+        let ends = memchr::memchr_iter(b's', searched);
+        let last_lines = text.len().saturating_sub(256);
+        let text_end = text.as_bytes()[last_lines..]
+            .windows(6)
+            .rposition(|six| six == b"PGID: ")
+            .map_or(text.len(), |at| last_lines + at);
         for end in ends
             .filter(|end| *end < text_end && *end > 0 && matches!(text.as_bytes()[end - 1], b'0'..=b'9' | b'm' | b' '))
         {

@@ -187,7 +187,7 @@ impl Holder {
     pub fn of(store: &Store, event: &Event) -> Result<(Holder, Arc<Session>), Error> {
         let mut holder = Holder {
             id: event.session.clone(),
-            document: session_document(store, event, &event.session),
+            document: session_document(store, &event.qualified(&event.session)),
             is_new_child: false,
         };
         let own = store.load::<Session>(&holder.document)?;
@@ -195,13 +195,13 @@ impl Holder {
             (None, None) => return Ok((holder, own)),
             (Some(root), _) => root.clone(),
             (None, Some(parent)) => store
-                .load::<Session>(&session_document(store, event, parent))?
+                .load::<Session>(&session_document(store, &event.qualified(parent)))?
                 .root
                 .clone()
                 .unwrap_or_else(|| parent.clone()),
         };
         holder.is_new_child = own.root.is_none() && holder.id != event.session;
-        holder.document = session_document(store, event, &holder.id);
+        holder.document = session_document(store, &event.qualified(&holder.id));
         let session = store.load(&holder.document)?;
         Ok((holder, session))
     }
@@ -211,6 +211,7 @@ impl Holder {
     }
 }
 
-pub(crate) fn session_document(store: &Store, event: &Event, session: &str) -> String {
-    format!("sessions/{:016x}", store.hasher().of(&["session", &event.qualified(session)]))
+/// `session` is qualified by its owner.
+pub(crate) fn session_document(store: &Store, session: &str) -> String {
+    format!("sessions/{:016x}", store.hasher().of(&["session", session]))
 }

@@ -74,7 +74,7 @@ impl Gate {
         }
         if holder.is_new_child {
             transaction.save(
-                &session_document(&self.store, event, &event.session),
+                &session_document(&self.store, &event.qualified(&event.session)),
                 Session { root: Some(holder.id.clone()), ..untouched },
             )?;
         }

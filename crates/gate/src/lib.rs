@@ -30,6 +30,7 @@ mod inspectors;
 mod learn;
 mod pins;
 mod policies;
+mod private;
 mod questions;
 mod record;
 mod relay;
@@ -58,6 +59,7 @@ pub use inspectors::Resolver;
 pub use learn::Learned;
 pub use pins::{Pin, PinnedServer};
 pub use policies::read as read_policy;
+pub use private::PrivateSession;
 pub use tokens::Token;
 
 /// The engine behind every door. It can be shared between threads.

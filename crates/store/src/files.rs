@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use crate::audit::{Appender, Head};
 use crate::error::At;
 use crate::key::Key;
+use crate::private::PrivateSessions;
 use crate::recent::Recent;
 use crate::transaction::{Changes, Saved};
 use crate::{Document, SESSION_LIFE, StoreError, locked, marks, snapshot};
@@ -25,6 +26,7 @@ pub struct Files {
     /// Holds the end of the audit chain, and is the file that writers lock.
     pub head: File,
     pub recent: Recent,
+    pub private: PrivateSessions,
     /// Keeps this process's threads apart; they would share one file lock.
     writer: Mutex<Option<Appender>>,
 }
@@ -51,8 +53,14 @@ impl Files {
                 cause: "it is not 32 bytes long".to_owned(),
             }),
         };
-        let with =
-            |key| Self { folder: folder.to_owned(), key, head, recent: Recent::default(), writer: Mutex::default() };
+        let with = |key| Self {
+            folder: folder.to_owned(),
+            key,
+            head,
+            recent: Recent::default(),
+            private: PrivateSessions::default(),
+            writer: Mutex::default(),
+        };
         if let Some(key) = read_key()? {
             return Ok(with(key));
         }
@@ -87,7 +95,12 @@ impl Files {
     }
 
     pub fn load<T: Document>(&self, name: &str) -> Result<Arc<T>, StoreError> {
-        self.recent.load(name, &self.folder)
+        match self.private.get(name) {
+            Some(private) => {
+                Ok(locked(&private).document.clone().and_then(|value| value.downcast().ok()).unwrap_or_default())
+            }
+            None => self.recent.load(name, &self.folder),
+        }
     }
 
     fn save(&self, name: &str, line: &[u8]) -> Result<(), StoreError> {
@@ -117,13 +130,21 @@ impl Files {
 
 impl Lock<'_> {
     pub fn apply(self, changes: Changes) -> Result<(), StoreError> {
-        let Files { folder, recent, .. } = self.files;
+        let Files { folder, recent, private, .. } = self.files;
         for (name, entries) in &changes.marks {
+            if let Some(private) = private.get(name) {
+                locked(&private).extend(entries)?;
+                continue;
+            }
             let is_appended = marks::append(&folder.join(name), entries);
             recent.extend_journal(name, matches!(is_appended, Ok(true)).then_some(entries));
             is_appended?;
         }
         for Saved { name, line, value } in changes.documents {
+            let Some(line) = line else {
+                private.get(&name).into_iter().for_each(|private| locked(&private).document = Some(Arc::clone(&value)));
+                continue;
+            };
             let latest = changes.loaded.iter().find(|(loaded, _)| *loaded == name);
             let appended = latest.map(|(_, latest)| recent.append(&name, folder, latest, &line, value));
             if appended.transpose().at(folder)? != Some(true) {

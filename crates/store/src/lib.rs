@@ -14,6 +14,7 @@ mod marks;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod private;
 mod recent;
 mod snapshot;
 mod stat;
@@ -112,6 +113,20 @@ impl Store {
             Backend::Memory(memory) => Ok(memory.load(name)),
             #[cfg(feature = "postgres")]
             Backend::Postgres(database) => database.load(name),
+        }
+    }
+
+    /// Keeps a new session and its marks in this process, where the store is a state folder, until [`Self::end_private`].
+    pub fn keep_private(&self, name: &str) {
+        if let Backend::Files(files) = &self.backend {
+            files.private.begin(name, &files.folder);
+        }
+    }
+
+    /// Forgets a private session.
+    pub fn end_private(&self, name: &str) {
+        if let Backend::Files(files) = &self.backend {
+            files.private.end(name);
         }
     }
 

@@ -6,17 +6,18 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File, OpenOptions};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use callgate_core::marks::Mark;
 
-use crate::StoreError;
 use crate::error::At;
 use crate::files::{self, Files};
+use crate::private::Private;
 use crate::stat::FileState;
+use crate::{StoreError, locked};
 
 const HEADER: &[u8; 8] = b"marks v1";
 const JOURNAL_LIMIT: usize = 2048;
@@ -46,57 +47,91 @@ type Opened = (Arc<Journal>, Option<(File, usize)>);
 pub struct FileMarks<'f> {
     files: &'f Files,
     name: String,
+    private: Option<Arc<Mutex<Private>>>,
     opened: OnceCell<Opened>,
     error: RefCell<Option<StoreError>>,
 }
 
 impl Table {
-    pub fn get(&self, key: u64) -> Mark {
+    /// From a file that has its header and `size` slots.
+    pub fn read(file: &File, size: usize) -> io::Result<Self> {
+        let mut bytes = vec![0; size * 8];
+        file.read_exact_at(&mut bytes, HEADER.len() as u64).map(|()| Self(entries(&bytes)))
+    }
+
+    /// The key's mark, on top of an `earlier` one.
+    pub fn get(&self, key: u64, earlier: Mark) -> Mark {
         let start = bucket(key, self.0.len());
-        find(self.0.get(start..start + BUCKET).unwrap_or_default(), key, Mark::default())
+        find(self.0.get(start..start + BUCKET).unwrap_or_default(), key, earlier)
     }
 
     pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
-        entries.into_iter().for_each(|entry| self.insert(entry));
+        for entry in entries {
+            if !self.insert_within(entry, TABLE_LIMIT) {
+                self.make_way(entry);
+            }
+        }
     }
 
-    #[cfg(feature = "postgres")]
+    /// Fails if the table would need more than `limit` slots for it.
+    pub fn insert_within(&mut self, entry: Entry, limit: usize) -> bool {
+        loop {
+            if let Some(slot) = self.bucket(entry).iter_mut().find(|slot| **slot == 0 || tag(**slot) == tag(entry)) {
+                *slot = pack(entry, unpack(*slot).then(unpack(entry)));
+                return true;
+            }
+            if self.0.len() >= limit {
+                return false;
+            }
+            let larger = Self(vec![0; (self.0.len() * 4).max(2 * BUCKET)]);
+            let old = std::mem::replace(self, larger);
+            self.extend(old.entries());
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.0.fill(0);
+    }
+
     pub fn slots(&self) -> &[Entry] {
         &self.0
     }
 
-    fn insert(&mut self, entry: Entry) {
-        let (size, start) = (self.0.len(), bucket(entry, self.0.len()));
-        let slots = self.0.get_mut(start..start + BUCKET).unwrap_or_default();
-        if let Some(slot) = slots.iter_mut().find(|slot| **slot == 0 || tag(**slot) == tag(entry)) {
-            *slot = pack(entry, unpack(*slot).then(unpack(entry)));
-        } else if size < TABLE_LIMIT {
-            let old = std::mem::replace(&mut self.0, vec![0; (size * 4).max(2 * BUCKET)]);
-            old.into_iter().filter(|entry| *entry != 0).chain([entry]).for_each(|entry| self.insert(entry));
-        } else {
-            let oldest = slots
-                .iter()
-                .position(|slot| matches!(unpack(*slot).flags, flags if flags != 0 && flags & !PLENTIFUL == 0));
-            slots[oldest.unwrap_or(0)..].rotate_left(1);
-            slots[BUCKET - 1] = entry;
-        }
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        self.0.iter().copied().filter(|entry| *entry != 0)
+    }
+
+    /// As a file holds it.
+    pub fn bytes(&self) -> Vec<u8> {
+        encode(true, self.0.iter().copied())
+    }
+
+    fn make_way(&mut self, entry: Entry) {
+        let slots = self.bucket(entry);
+        let oldest =
+            slots.iter().position(|slot| matches!(unpack(*slot).flags, flags if flags != 0 && flags & !PLENTIFUL == 0));
+        slots[oldest.unwrap_or(0)..].rotate_left(1);
+        slots[BUCKET - 1] = entry;
+    }
+
+    fn bucket(&mut self, key: u64) -> &mut [Entry] {
+        let start = bucket(key, self.0.len());
+        self.0.get_mut(start..start + BUCKET).unwrap_or_default()
     }
 }
 
 impl<'f> FileMarks<'f> {
     pub fn new(files: &'f Files, name: String) -> Self {
-        Self { files, name, opened: OnceCell::new(), error: RefCell::default() }
+        Self { files, private: files.private.get(&name), name, opened: OnceCell::new(), error: RefCell::default() }
     }
 
     pub fn get(&self, key: u64) -> Mark {
-        let (journal, table) = self.opened.get_or_init(|| self.noting(self.open()));
-        let mut bytes = [0; BUCKET * 8];
-        if let Some((file, size)) = table {
-            let start = HEADER.len() + bucket(key, *size) * 8;
-            self.noting(file.read_exact_at(&mut bytes, start as u64).at(&self.files.folder));
+        if let Some(private) = &self.private {
+            return self.noting(locked(private).mark(key));
         }
-        let slots: [Entry; BUCKET] = std::array::from_fn(|slot| Entry::from_le_bytes(bytes.as_chunks().0[slot]));
-        find(&journal.entries, key, find(&slots, key, Mark::default()))
+        let (journal, table) = self.opened.get_or_init(|| self.noting(self.open()));
+        let older = table.as_ref().map(|(file, size)| self.noting(look_up(file, *size, key).at(&self.files.folder)));
+        find(&journal.entries, key, older.unwrap_or_default())
     }
 
     pub fn check(&self) -> Result<(), StoreError> {
@@ -125,6 +160,13 @@ impl<'f> FileMarks<'f> {
     }
 }
 
+/// Reads one bucket of a table's file.
+pub fn look_up(table: &File, size: usize, key: u64) -> io::Result<Mark> {
+    let mut bytes = [[0; 8]; BUCKET];
+    table.read_exact_at(bytes.as_flattened_mut(), (HEADER.len() + bucket(key, size) * 8) as u64)?;
+    Ok(find(&bytes.map(Entry::from_le_bytes), key, Mark::default()))
+}
+
 /// Adds marks, and returns whether they only went to the end of the journal. The caller holds the lock.
 pub fn append(session: &Path, marks: &[Entry]) -> Result<bool, StoreError> {
     let path = session.with_extension("marks");
@@ -138,7 +180,7 @@ pub fn append(session: &Path, marks: &[Entry]) -> Result<bool, StoreError> {
     let mut table = Table(read(&table_path)?);
     let old_size = table_size(HEADER, HEADER.len() + table.0.len() * 8, &table_path)?;
     table.extend(read(&path)?.into_iter().chain(new));
-    let bytes = encode(true, table.0.iter().copied());
+    let bytes = table.bytes();
     match table.0.len() == old_size {
         true => files::create(&table_path, OpenOptions::new().write(true))?.write_all(&bytes).at(&table_path)?,
         false => files::replace(&table_path, &bytes)?,
@@ -235,6 +277,6 @@ mod tests {
             (100..3_000_000_u64).map(|n| pack(n.wrapping_mul(0x9e37_79b9_7f4a_7c15), Mark::flag(Mark::STRANGER))),
         );
         assert_eq!(table.0.len(), TABLE_LIMIT);
-        assert!((0..100).all(|n| table.get(key(n)).has(Mark::USER)));
+        assert!((0..100).all(|n| table.get(key(n), Mark::default()).has(Mark::USER)));
     }
 }

@@ -23,7 +23,7 @@ impl Memory {
     }
 
     pub fn mark(&self, name: &str, key: u64) -> Mark {
-        locked(&self.marks).get(name).map(|table| table.get(key)).unwrap_or_default()
+        locked(&self.marks).get(name).map(|table| table.get(key, Mark::default())).unwrap_or_default()
     }
 
     pub fn apply(&self, changes: Changes) {

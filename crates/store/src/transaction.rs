@@ -35,8 +35,8 @@ pub struct Changes {
 
 pub struct Saved {
     pub name: String,
-    /// Empty in memory.
-    pub line: Vec<u8>,
+    /// `None` for a document that stays in memory.
+    pub line: Option<Vec<u8>>,
     pub value: Shared,
 }
 
@@ -77,7 +77,11 @@ impl Transaction<'_> {
 
     /// Replaces a document.
     pub fn save<T: Document>(&mut self, name: &str, document: T) -> Result<(), StoreError> {
-        let line = if let Access::Memory(..) = self.access { Vec::new() } else { snapshot::line(&document)? };
+        let line = match &self.access {
+            Access::Memory(..) => None,
+            Access::Files(lock) if lock.files.private.get(name).is_some() => None,
+            _ => Some(snapshot::line(&document)?),
+        };
         self.changes.documents.retain(|saved| saved.name != name);
         self.changes.documents.push(Saved { name: name.to_owned(), line, value: Arc::new(document) });
         Ok(())

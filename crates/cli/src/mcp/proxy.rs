@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::time::Instant;
 
 use anyhow::Result;
+use callgate::PrivateSession;
 use callgate::effects::ToolDefinition;
 use serde_json::Value;
 
@@ -21,6 +22,7 @@ const BACKLOG_LIMIT: usize = 64;
 pub struct Proxy {
     pub guard: Arc<Guard>,
     pub session: String,
+    _state_in_memory: PrivateSession,
     upstream: OnceLock<Box<dyn Upstream>>,
     state: Mutex<State>,
     /// Held while an answer is written, so that closing waits for it.
@@ -55,6 +57,7 @@ impl Proxy {
     pub fn start(guard: Arc<Guard>) -> Result<Arc<Self>> {
         let session = format!("mcp-{}", random_id()?);
         let proxy = Arc::new(Self {
+            _state_in_memory: guard.gate.private_session(&session),
             guard,
             session,
             upstream: OnceLock::new(),

@@ -166,7 +166,7 @@ impl Reviewer {
 }
 
 fn document(store: &Store, subject: &Subject) -> String {
-    format!("{}.review", session_document(store, subject.event, subject.session_id))
+    format!("{}.review", session_document(store, &subject.event.qualified(subject.session_id)))
 }
 
 /// The tools to review and the rules. A file may start as goose's `adversary.md` does: `tools: a, b`, then `---`.

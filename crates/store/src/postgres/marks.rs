@@ -55,7 +55,7 @@ impl<'d> StoredMarks<'d> {
     pub fn get(&self, key: u64) -> Mark {
         self.table
             .get_or_init(|| self.fetch().map_err(|error| self.error.replace(Some(error))).unwrap_or_default())
-            .get(key)
+            .get(key, Mark::default())
     }
 
     pub fn check(&self) -> Result<(), StoreError> {
@@ -94,7 +94,7 @@ pub fn append(connection: &mut Connection, name: &str, new: &[Entry]) -> Result<
         if id % FOLD_EVERY == 0 {
             let mut table = Table::default();
             connection.query(SINCE, &[&name, &0_i64])?.iter().try_for_each(|row| add(&mut table, row).map(drop))?;
-            let folded = encode(false, table.slots().iter().copied().filter(|entry| *entry != 0));
+            let folded = encode(false, table.entries());
             connection.query(FOLD, &[&name, &id, &folded])?;
         }
     }

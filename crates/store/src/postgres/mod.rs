@@ -73,7 +73,7 @@ impl<'d> Transaction<'d> {
         let connection = self.connection()?;
         changes.marks.iter().try_for_each(|(name, entries)| marks::append(connection, name, entries))?;
         let (names, bodies): (Vec<_>, Vec<_>) =
-            changes.documents.iter().map(|saved| (&saved.name, &saved.line)).unzip();
+            changes.documents.iter().filter_map(|saved| Some((&saved.name, saved.line.as_ref()?))).unzip();
         let seals = Vec::from_iter(records.iter().map(|fields| database.key.seal(fields).to_vec()));
         connection.commit_with(SAVE, &[&names, &bodies, &records, &seals])
     }
