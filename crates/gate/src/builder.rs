@@ -139,7 +139,8 @@ impl Builder {
         chain.push(Box::new(Dns(self.resolver.or_else(|| (!self.dry_run).then(system_resolver)))));
         chain.push(Box::new(Reviewer { store: (!self.dry_run).then(|| Arc::clone(&store)) }));
         let disk = self.disk.unwrap_or_else(|| Box::new(RealDisk));
-        Ok(Gate { store, disk, chain, policies, surroundings, drafts: self.dry_run.then(Default::default), disk_full })
+        let (labels, drafts) = (crate::record::CleanLabels::new(store.hasher()), self.dry_run.then(Default::default));
+        Ok(Gate { store, disk, chain, policies, labels, surroundings, drafts, disk_full })
     }
 }
 

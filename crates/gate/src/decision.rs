@@ -54,7 +54,7 @@ impl Gate {
     /// Refuses what could not be judged, and records that if the store still works.
     pub fn refuse(&self, door: &Door, event: Option<&Event>, cause: &str) -> Decision {
         let decision = Decision::failure(door, event, &self.masked(cause));
-        let record = record::of(door, event, self.policy(), Timestamp::now());
+        let record = record::of(self, door, event, self.policy(), Timestamp::now());
         // The refusal stands whether or not it can be recorded.
         let _ = self.controls().record(record::judged(record, &decision.verdict, decision.outcome));
         decision
@@ -82,7 +82,7 @@ impl Gate {
         let reports = cases.iter().map(|case| case.inspect(&halts)).collect::<Result<Vec<_>, _>>()?;
         let records = Vec::from_iter(cases.iter().map(|case| Record {
             sketch: baseline::sketch(case.event, self.store.hasher()),
-            ..record::of(door, Some(case.event), &case.policy, case.time)
+            ..record::of(self, door, Some(case.event), &case.policy, case.time)
         }));
         let mut transaction = self.store.begin()?;
         if checked.elapsed() > HALT_RECHECK {

@@ -67,6 +67,7 @@ pub struct Gate {
     store: std::sync::Arc<Store>,
     chain: Chain,
     policies: policies::Policies,
+    labels: record::CleanLabels,
     surroundings: Surroundings,
     disk: Box<dyn effects::Disk>,
     /// What a dry run pretends that its calls wrote. `None` where calls really run.

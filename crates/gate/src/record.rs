@@ -1,6 +1,7 @@
 //! Turns a decision into its audit record, with everything that came from outside masked and bounded.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use callgate_core::json;
 use callgate_scan::Scanner;
@@ -8,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::audit::Record;
-use crate::{Door, Event, Outcome, Policy, Verdict};
+use crate::{Door, Event, Gate, Hasher, Outcome, Policy, Verdict};
 
 /// Bytes of one argument, and of one label such as a tool's name.
 const ARGUMENT_LIMIT: usize = 8 << 10;
@@ -17,12 +18,33 @@ const LABEL_LIMIT: usize = 1 << 10;
 /// Arguments of this many times the limit for one are not logged piece by piece.
 const PIECES: usize = 16;
 
+/// Keyed hashes of labels that were found to hold no secret. Most come again with each event of their session.
+pub struct CleanLabels {
+    hasher: Hasher,
+    known: [AtomicU64; 256],
+}
+
+impl CleanLabels {
+    pub fn new(hasher: Hasher) -> Self {
+        Self { hasher, known: [const { AtomicU64::new(0) }; _] }
+    }
+
+    fn masked<'t>(&self, text: &'t str, policy: &Policy) -> Cow<'t, str> {
+        let hash = self.hasher.of(&[policy.hash(), text]);
+        let slot = &self.known[hash as usize % self.known.len()];
+        match (slot.load(Ordering::Relaxed) != hash).then(|| policy.scanner().for_log("", text)) {
+            Some(Cow::Owned(masked)) => json::shortened(&masked, LABEL_LIMIT).into_owned().into(),
+            _ => {
+                slot.store(hash, Ordering::Relaxed);
+                json::shortened(text, LABEL_LIMIT)
+            }
+        }
+    }
+}
+
 /// All but the verdict, so that the masking can be done before the store is locked.
-pub fn of<'r>(door: &Door, event: Option<&'r Event>, policy: &'r Policy, time: Timestamp) -> Record<'r> {
-    let label = |text: &'r str| match policy.scanner().for_log("", text) {
-        Cow::Borrowed(text) => json::shortened(text, LABEL_LIMIT),
-        Cow::Owned(masked) => json::shortened(&masked, LABEL_LIMIT).into_owned().into(),
-    };
+pub fn of<'r>(gate: &Gate, door: &Door, event: Option<&'r Event>, policy: &'r Policy, time: Timestamp) -> Record<'r> {
+    let label = |text: &'r str| gate.labels.masked(text, policy);
     let field = |pick: fn(&'r Event) -> Option<&'r str>| event.and_then(pick).map(label);
     Record {
         time,

@@ -18,6 +18,9 @@ const SURE_TEXT: usize = 20;
 ///
 /// A run that is encoded several times over appears once for each layer.
 pub fn decodings(text: &str) -> Vec<(Range<usize>, String)> {
+    if text.len() < SHORTEST_TEXT {
+        return Vec::new();
+    }
     let mut found = layer(text.as_bytes());
     let mut outer = 0;
     for _ in 1..DEPTH_LIMIT {

@@ -30,6 +30,9 @@ pub(crate) fn positions(text: &[u8], test: impl Test, mut visit: impl FnMut(usiz
 /// Calls `visit` with each maximal run of at least `MIN` (at most 64) offsets where `test` holds.
 #[inline(always)]
 pub(crate) fn runs<const MIN: usize>(text: &[u8], test: impl Test, mut visit: impl FnMut(Range<usize>)) {
+    if text.len() < MIN {
+        return;
+    }
     let (mut previous, mut open) = (0, None);
     // One block past the end, all padding, closes a run that reaches the end.
     for base in (0..=text.len()).step_by(BLOCK) {

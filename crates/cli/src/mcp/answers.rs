@@ -206,10 +206,10 @@ impl Proxy {
     }
 }
 
-/// As `Value::pointer_mut`, which copies each step of the way.
+/// As `Value::pointer_mut`, which copies and hashes each step of the way.
 fn member<'v>(value: &'v mut Value, path: &str) -> Option<&'v mut Value> {
     path.split('/').skip(1).try_fold(value, |value, step| match value {
         Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
-        value => value.get_mut(step),
+        value => value.as_object_mut()?.iter_mut().find(|(key, _)| *key == step).map(|(_, member)| member),
     })
 }

@@ -1,5 +1,6 @@
 //! JSON-RPC messages, kept beside the bytes that they came as.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Read};
 
@@ -90,11 +91,11 @@ impl Message {
     }
 
     pub fn id(&self) -> Option<&Value> {
-        self.value.get("id").filter(|id| !id.is_null())
+        Some(member(&self.value, "id")).filter(|id| !id.is_null())
     }
 
     pub fn method(&self) -> Option<&str> {
-        self.value["method"].as_str()
+        member(&self.value, "method").as_str()
     }
 
     pub fn is_request(&self) -> bool {
@@ -102,11 +103,11 @@ impl Message {
     }
 
     pub fn params(&self) -> &Value {
-        &self.value["params"]
+        member(&self.value, "params")
     }
 
     pub fn meta(&self, key: &str) -> &Value {
-        &self.params()["_meta"][key]
+        member(member(self.params(), "_meta"), key)
     }
 
     /// From revision 2026-07-28 on there are no sessions, and each request states its version.
@@ -170,22 +171,30 @@ pub fn leading_id(head: &[u8]) -> Option<Value> {
     serde_json::from_slice(&rest[..memchr::memchr2(b',', b'}', rest)?]).ok()
 }
 
+/// An envelope has so few members that going through them is faster than hashing the key.
+fn member<'v>(object: &'v Value, key: &str) -> &'v Value {
+    match object.as_object().filter(|members| members.len() <= 8) {
+        Some(members) => members.iter().find(|(name, _)| *name == key).map_or(&Value::Null, |(_, value)| value),
+        None => &object[key],
+    }
+}
+
 fn problem(value: &Value) -> Option<&'static str> {
     let is_answer = value.get("result").is_some() || value.get("error").is_some();
-    let (params, arguments) = (&value["params"], &value["params"]["arguments"]);
-    let is_call = value["method"] == "tools/call";
-    let is_notification = value["method"].as_str().is_some_and(|method| method.starts_with("notifications/"));
+    let [id, method, params, result] = ["id", "method", "params", "result"].map(|key| member(value, key));
+    let (arguments, is_call) = (member(params, "arguments"), method == "tools/call");
+    let is_notification = method.as_str().is_some_and(|method| method.starts_with("notifications/"));
     if value.get("method").map_or(!is_answer, |method| is_answer || !method.is_string()) {
         return Some("it is neither a request, a notification nor a response");
     }
-    if !matches!(value["id"], Value::Null | Value::String(_) | Value::Number(_)) {
+    if !matches!(id, Value::Null | Value::String(_) | Value::Number(_)) {
         return Some("its id is neither a string nor a number");
     }
-    if !is_answer && value.get("id").is_some_and(Value::is_null) && !is_notification {
+    if !is_answer && !is_notification && id.is_null() && value.get("id").is_some() {
         return Some("its id is null");
     }
     if is_call
-        && (value["id"].is_null() || !params["name"].is_string() || !(arguments.is_null() || arguments.is_object()))
+        && (id.is_null() || !member(params, "name").is_string() || !(arguments.is_null() || arguments.is_object()))
     {
         return Some("a call needs an id, a name, and its arguments as an object");
     }
@@ -193,15 +202,18 @@ fn problem(value: &Value) -> Option<&'static str> {
     let repeats = is_call && keys(arguments).any(|key| !seen.insert(folded(key)));
     let miscased = |object, known: &[&str]| {
         keys(object)
-            .any(|key| !known.contains(&key) && known.iter().any(|known| known.eq_ignore_ascii_case(&folded(key))))
+            .filter(|key| !known.contains(key))
+            .map(folded)
+            .any(|key| known.iter().any(|known| known.eq_ignore_ascii_case(&key)))
     };
-    (repeats || miscased(value, &ENVELOPE) || miscased(params, &MEMBERS) || miscased(&value["result"], &MEMBERS))
+    (repeats || miscased(value, &ENVELOPE) || miscased(params, &MEMBERS) || miscased(result, &MEMBERS))
         .then_some("it has keys that differ only in case, which some servers take for the same")
 }
 
 /// As Go's parser compares keys.
-fn folded(key: &str) -> String {
-    key.to_uppercase().to_lowercase()
+fn folded(key: &str) -> Cow<'_, str> {
+    let is_folded = key.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+    if is_folded { key.into() } else { key.to_uppercase().to_lowercase().into() }
 }
 
 fn keys(value: &Value) -> impl Iterator<Item = &str> {

@@ -9,7 +9,6 @@ use crate::effect::{Change, Effect, Nature, Unknown};
 use crate::hazard::Hazard;
 use crate::machine::{Carrier, Machine};
 use crate::value::Value;
-use crate::wildcard::among;
 use crate::{patch, path};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,31 +35,35 @@ enum Kind {
     Internal,
 }
 
-const TOOLS: &[(&str, Kind)] = &[
-    ("Bash bash Shell shell run_shell_command exec_command shell_command local_shell run_terminal_cmd", Kind::Shell),
-    ("Monitor PowerShell powershell developer__shell write_stdin write_bash WriteShellStdin", Kind::Shell),
-    ("Read read read_file read_many_files view view_image read_image NotebookRead", Kind::Read),
-    ("Grep grep grep_search search_file_content rg", Kind::Search),
-    ("Glob glob LS List ReadLints list_directory list_dir tree", Kind::List),
-    ("Write write write_file create", Kind::Write),
-    ("Edit MultiEdit NotebookEdit edit replace StrReplace search_replace", Kind::Edit),
-    ("str_replace_editor str_replace_based_edit_tool text_editor developer__text_editor", Kind::Editor),
-    ("Delete", Kind::Delete),
-    ("apply_patch", Kind::Patch),
-    ("WebFetch Fetch web_fetch webfetch", Kind::Fetch),
-    ("Workflow", Kind::JavaScript),
-    ("exec execute_typescript code_execution__execute_typescript", Kind::CodeMode),
-    ("Artifact Projects", Kind::Publish),
-    ("ExitWorktree", Kind::LeaveWorktree),
-    ("askQuestion createPlan updateTodos", Kind::Internal),
-    ("Agent Task task invoke_agent spawn_agent Skill activate_skill ToolSearch WebSearch web_search", Kind::Internal),
-    (
-        "google_web_search TodoWrite TodoRead write_todos update_plan update_todo update_topic report_intent",
-        Kind::Internal,
-    ),
-    ("AskUserQuestion ask_user EnterPlanMode ExitPlanMode enter_plan_mode exit_plan_mode BashOutput", Kind::Internal),
-    ("TaskCreate TaskUpdate TaskList TaskGet TaskOutput TaskStop KillShell LSP read_bash wait", Kind::Internal),
-];
+#[rustfmt::skip]
+fn kind(name: &str) -> Option<Kind> {
+    Some(match name {
+        "Bash" | "bash" | "Shell" | "shell" | "run_shell_command" | "exec_command" | "shell_command" | "local_shell"
+        | "run_terminal_cmd" | "Monitor" | "PowerShell" | "powershell" | "developer__shell" | "write_stdin"
+        | "write_bash" | "WriteShellStdin" => Kind::Shell,
+        "Read" | "read" | "read_file" | "read_many_files" | "view" | "view_image" | "read_image" | "NotebookRead"
+        => Kind::Read,
+        "Grep" | "grep" | "grep_search" | "search_file_content" | "rg" => Kind::Search,
+        "Glob" | "glob" | "LS" | "List" | "ReadLints" | "list_directory" | "list_dir" | "tree" => Kind::List,
+        "Write" | "write" | "write_file" | "create" => Kind::Write,
+        "Edit" | "MultiEdit" | "NotebookEdit" | "edit" | "replace" | "StrReplace" | "search_replace" => Kind::Edit,
+        "str_replace_editor" | "str_replace_based_edit_tool" | "text_editor" | "developer__text_editor" => Kind::Editor,
+        "Delete" => Kind::Delete,
+        "apply_patch" => Kind::Patch,
+        "WebFetch" | "Fetch" | "web_fetch" | "webfetch" => Kind::Fetch,
+        "Workflow" => Kind::JavaScript,
+        "exec" | "execute_typescript" | "code_execution__execute_typescript" => Kind::CodeMode,
+        "Artifact" | "Projects" => Kind::Publish,
+        "ExitWorktree" => Kind::LeaveWorktree,
+        "askQuestion" | "createPlan" | "updateTodos" | "Agent" | "Task" | "task" | "invoke_agent" | "spawn_agent"
+        | "Skill" | "activate_skill" | "ToolSearch" | "WebSearch" | "web_search" | "google_web_search" | "TodoWrite"
+        | "TodoRead" | "write_todos" | "update_plan" | "update_todo" | "update_topic" | "report_intent"
+        | "AskUserQuestion" | "ask_user" | "EnterPlanMode" | "ExitPlanMode" | "enter_plan_mode" | "exit_plan_mode"
+        | "BashOutput" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "TaskOutput" | "TaskStop" | "KillShell"
+        | "LSP" | "read_bash" | "wait" => Kind::Internal,
+        _ => return None,
+    })
+}
 
 const COMMANDS: &[&str] = &["command", "cmd", "chars", "input"];
 const FOLDERS: &[&str] = &["cwd", "workdir", "dir_path", "directory", "working_directory"];
@@ -93,10 +96,6 @@ pub fn host_tool(name: &str) -> Option<&str> {
         // An application's own tools have such names too.
         Kind::CodeMode | Kind::Publish => return None,
     })
-}
-
-fn kind(name: &str) -> Option<Kind> {
-    TOOLS.iter().find(|(names, _)| among(names, name)).map(|(_, kind)| *kind)
 }
 
 /// Lowers a call to a host's tool. It declines one that has such a name and was defined by someone else.
