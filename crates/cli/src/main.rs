@@ -26,19 +26,19 @@ use self::host::Host;
 const FAILED: u8 = 2;
 
 fn main() -> ExitCode {
+    let words = Vec::from_iter(std::env::args_os().skip(1));
+    if let [command, rest @ ..] = &words[..]
+        && command == callgate_sandbox::INSIDE
+    {
+        return callgate_sandbox::enter(rest);
+    }
     system::use_built_in_resolver();
     // The plain hook is what hosts run for every tool call, and needs none of the argument parser.
-    let words = Vec::from_iter(std::env::args_os().skip(1));
     if let [command, host] = &words[..]
         && command == "hook"
         && let Ok(host) = Host::from_str(&host.to_string_lossy(), false)
     {
         return hook::run(host, &PolicyOptions::default());
-    }
-    if let [command, rest @ ..] = &words[..]
-        && command == callgate_sandbox::INSIDE
-    {
-        return callgate_sandbox::enter(rest);
     }
     commands::run(Arguments::parse().command).unwrap_or_else(|error| {
         // Whoever closed the pipe, such as `head`, has all that it wanted.

@@ -288,7 +288,8 @@ const GENERATED_NAMES: &str = "node_modules|__pycache__|*.pyc|*.pyo|*.egg-info|.
 pub fn role(path: &str, home: &str) -> Option<Role> {
     let in_home = is_home(parent(path), home);
     let path = path.to_ascii_lowercase();
-    if let Some((.., role)) = GUARDED_PLACES.iter().find(|(folder, names, _)| is_at(&path, folder, names)) {
+    let located = Located::new(&path);
+    if let Some((.., role)) = GUARDED_PLACES.iter().find(|(folder, names, _)| located.is_at(folder, names)) {
         return Some(*role);
     }
     if in_home && wildcard::matches_any(HOME_STARTUP_NAMES, file_name(&path)) {
@@ -312,7 +313,7 @@ pub(crate) fn arms_prompt(path: &str, text: &str) -> bool {
     path.contains("/.") && {
         let path = path.to_ascii_lowercase();
         path.ends_with(".md")
-            && PROMPT_FOLDERS.iter().any(|folder| is_at(&path, folder, "**"))
+            && PROMPT_FOLDERS.iter().any(|folder| Located::new(&path).is_at(folder, "**"))
             && (RUNNING_SIGNS.iter().any(has) || text.match_indices(INLINE_COMMAND).any(starts_word))
     }
 }
@@ -320,11 +321,11 @@ pub(crate) fn arms_prompt(path: &str, text: &str) -> bool {
 /// Whether `path` holds a credential. With a disk, a file of a doubtful name is judged by its content.
 pub fn is_credential(path: &str, disk: Option<&dyn Disk>) -> bool {
     let lower = path.to_ascii_lowercase();
-    let name = file_name(&lower);
+    let located @ Located { name, .. } = Located::new(&lower);
     let doubtful = DOUBTFUL_NAMES.iter().find(|(pattern, _)| name_matches(pattern, name));
     let named = doubtful.is_some() || CREDENTIAL_NAMES.iter().any(|pattern| name_matches(pattern, name));
     let placed = CREDENTIAL_PLACES.iter().any(|(folder, names)| {
-        is_at(&lower, folder, names) && !(*names == "**" && wildcard::matches_any(PUBLIC_NAMES, name))
+        located.is_at(folder, names) && !(*names == "**" && wildcard::matches_any(PUBLIC_NAMES, name))
     });
     if !(named || placed) || lower.ends_with(".ssh/config") || lower.contains("/node_modules/") {
         return false;
@@ -401,22 +402,50 @@ fn name_matches(pattern: &str, name: &str) -> bool {
         && wildcard::matches(pattern, name)
 }
 
-/// Whether `path` is one of `names` in a folder that ends in `folder`. An empty name is the folder itself.
-fn is_at(path: &str, folder: &str, names: &str) -> bool {
-    if folder.starts_with('.') && !path.contains("/.") {
-        return false;
+/// A path in lower case, ready to be held against many rows.
+struct Located<'p> {
+    path: &'p str,
+    parent: &'p str,
+    name: &'p str,
+    /// The [`initials`] of all its components, which rule out most rows at once.
+    initials: u128,
+}
+
+impl<'p> Located<'p> {
+    fn new(path: &'p str) -> Self {
+        let initials = path.split('/').fold(0, |all, component| all | initials(component));
+        Self { path, parent: parent(path), name: file_name(path), initials }
     }
-    let ends_in_folder = |path: &str| {
-        let mut components = path.rsplit('/');
-        folder.rsplit('/').all(|wanted| components.next().is_some_and(|component| wanted == component || wanted == "*"))
-    };
-    if names == "**" {
-        return path
-            .match_indices(folder)
-            .any(|(start, _)| path[..start].ends_with('/') && is_within(&path[start..], folder));
+
+    /// Whether it is one of `names` in a folder that ends in `folder`. An empty name is the folder itself.
+    fn is_at(&self, folder: &str, names: &str) -> bool {
+        if initials(folder) & !self.initials != 0 {
+            return false;
+        }
+        let ends_in_folder = |path: &str| {
+            let mut components = path.rsplit('/');
+            folder
+                .rsplit('/')
+                .all(|wanted| components.next().is_some_and(|component| wanted == component || wanted == "*"))
+        };
+        let Self { path, parent, name, .. } = *self;
+        if names == "**" {
+            return path
+                .match_indices(folder)
+                .any(|(start, _)| path[..start].ends_with('/') && is_within(&path[start..], folder));
+        }
+        (ends_in_folder(parent) && wildcard::matches_any(names, name)) || (names.ends_with('|') && ends_in_folder(path))
     }
-    (ends_in_folder(parent(path)) && wildcard::matches_any(names, file_name(path)))
-        || (names.ends_with('|') && ends_in_folder(path))
+}
+
+/// A bit that stands for the first three bytes of a name, or none if it is shorter.
+fn initials(name: &str) -> u128 {
+    match *name.as_bytes() {
+        [a, b, c, ..] if b != b'/' && c != b'/' => {
+            1 << (u32::from_le_bytes([a, b, c, 0]).wrapping_mul(0x9e37_79b1) >> 25)
+        }
+        _ => 0,
+    }
 }
 
 #[cfg(test)]

@@ -22,12 +22,14 @@ pub fn guard(layout: &mut Layout, path: &Path) -> Option<Watched> {
     let mut steps = Vec::from_iter(path.ancestors().take_while(|folder| layout.is_writable(folder)));
     let top = steps.last()?.to_path_buf();
     steps.reverse();
-    let Some(from) = steps.into_iter().find(|step| !step.symlink_metadata().is_ok_and(|entry| !entry.is_symlink()))
+    let is_link = |step: &&Path| step.symlink_metadata().map(|entry| entry.is_symlink()).ok();
+    let Some((from, is_link)) =
+        steps.into_iter().map(|step| (step, is_link(&step))).find(|(_, is_link)| *is_link != Some(false))
     else {
         layout.protect(path, Mount::Read);
         return None;
     };
-    let link = fs::read_link(from).ok();
+    let link = is_link.and_then(|_| fs::read_link(from).ok());
     if let Some(real) = link.as_ref().and_then(|_| path.canonicalize().ok()).filter(|real| layout.is_writable(real)) {
         layout.protect(&real, Mount::Read);
     }

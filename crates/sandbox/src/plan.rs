@@ -234,7 +234,10 @@ impl Plan {
     /// Shares a tree without the credentials at its top or in their usual places, unless it is one itself.
     fn add_tree(&mut self, path: &Path, mount: Mount) {
         let is_credential = |path: &Path| places::is_credential(&path.to_string_lossy(), None);
-        let Some(tree) = self.layout.share(path, mount).filter(|tree| !is_credential(tree) && !tree.ends_with("bin"))
+        let Some(tree) = self
+            .layout
+            .share(path, mount)
+            .filter(|tree| !is_credential(tree) && !tree.ends_with("bin") && !tree.ends_with("shims"))
         else {
             return;
         };

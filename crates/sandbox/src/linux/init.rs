@@ -58,7 +58,7 @@ pub fn run(descriptor: RawFd) -> Result<(), Box<dyn Error>> {
     if !orders.has_terminal {
         command.process_group(0);
     }
-    system::prepare(command.current_dir(&orders.cwd), SigSet::empty(), None);
+    system::unblock_signals(command.current_dir(&orders.cwd));
     let ending = match command.spawn() {
         Ok(child) => attend(&channel, &children, Pid::from_raw(child.id().cast_signed()), &orders)?,
         Err(error) => Ending::Cut {

@@ -18,7 +18,7 @@ use super::channel::{Channel, Inward, Orders, Outward};
 use super::output::Output;
 use super::remount::{self, Protected};
 use super::usage::{self, KILLED};
-use super::{bubblewrap, readable, system};
+use super::{bubblewrap, readable};
 use crate::layout::Mount;
 use crate::proxy::Proxy;
 use crate::{Ending, INSIDE, Overseer, Plan, SandboxError, explain};
@@ -53,10 +53,12 @@ pub fn run(mut plan: Plan, overseer: Arc<dyn Overseer>) -> Result<Ending, Sandbo
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).args(["--as-pid-1", "--chdir", "/", "--"]).arg(std::env::current_exe()?);
     command.args([INSIDE, &theirs.as_raw_fd().to_string()]).env_clear().envs(plan.environment.passed.drain(..));
-    // bubblewrap is in the terminal's process group too, and must outlive a Ctrl-C that the command handles.
-    system::prepare(command.env("HOME", &plan.places.home), blocked, Some(theirs.as_fd()));
+    command.env("HOME", &plan.places.home);
+    // No other program is started while this is open.
+    rustix::io::fcntl_setfd(&theirs, rustix::io::FdFlags::empty()).map_err(io::Error::from)?;
     let output = Output::attach(&mut command, plan.limits.output.map(|size| size.0), plan.explains)?;
     let protected = remount::protected(&plan.layout);
+    // It inherits the blocked signals: it is in the terminal's process group too, and must outlive a Ctrl-C.
     let mut sandbox = command.spawn()?;
     drop((command, theirs));
 

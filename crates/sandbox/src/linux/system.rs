@@ -31,18 +31,10 @@ pub fn only_descriptor(passed: RawFd) -> io::Result<OwnedFd> {
     Ok(passed)
 }
 
-/// Has a child start with these signals blocked, and with a descriptor that no other child gets.
-pub fn prepare(command: &mut Command, blocked: SigSet, passed: Option<BorrowedFd>) {
-    let passed = passed.map(|passed| passed.as_raw_fd());
-    let prepare = move || {
-        // SAFETY: `fcntl` is async-signal-safe, and fails on a descriptor that is not open.
-        match passed.map(|passed| unsafe { libc::fcntl(passed, libc::F_SETFD, 0) }) {
-            Some(-1) => Err(io::Error::last_os_error()),
-            _ => Ok(blocked.thread_set_mask()?),
-        }
-    };
-    // SAFETY: the closure makes only async-signal-safe calls.
-    unsafe { command.pre_exec(prepare) };
+/// Has a child start with no signal blocked.
+pub fn unblock_signals(command: &mut Command) {
+    // SAFETY: `pthread_sigmask` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
 }
 
 /// The user namespace that owns another namespace.
