@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from conftest import TOKEN
 from provider import Turn
-from serving import FORCE_PUSH, shell
+from serving import FORCE_PUSH, eventually, shell
 
 
 @pytest.fixture
@@ -159,3 +159,17 @@ def test_a_word_without_end_is_not_held_back_for_ever(home, capped, provider):
 
     answer = ask_model(home, capped, provider, Turn("abc", meddle=endless), True, 100)
     assert sum(map(len, re.findall(r'"content":"(\w*)"', answer))) == 300_000 - (16 << 10)
+
+
+def test_calls_that_wait_for_git_hold_up_no_other(home, capped):
+    home.write("slow/git", f'#!/bin/sh\necho >> "{home.path}/asked"\nexec sleep 60\n')
+    (home.path / "slow/git").chmod(0o755)
+    agent = capped(PATH=f"{home.path}/slow:/usr/bin:/bin").agent()
+    with ThreadPoolExecutor(6) as pool:
+        slow = []
+        for n in range(6):
+            slow.append(pool.submit(agent.action, shell("git reset --hard", f"s{n}", cwd=str(home.project))))
+            eventually(lambda: (home.path / "asked").exists() and len((home.path / "asked").read_text()) == len(slow))
+        assert agent.action(shell("ls")) == "allow"
+        assert not any(call.done() for call in slow)
+        assert {call.result() for call in slow} == {"ask"}

@@ -47,7 +47,7 @@ pub struct Service {
     controls: Controls,
     access: Access,
     budget: body::Budget,
-    rounds: rounds::Rounds,
+    rounds: Arc<rounds::Rounds>,
     models: models::Client,
     metrics: metrics::Metrics,
     tally: Mutex<tally::Tally>,
