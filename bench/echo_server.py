@@ -1,20 +1,32 @@
-"""The least MCP server: `echo` answers with its `text`, or with `size` bytes of source code."""
+"""The least MCP server: `echo` answers with its `text`, or with the next `size` characters of Python's library."""
 
-import argparse
+import functools
+import itertools
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
-SOURCE = Path(argparse.__file__).read_text(encoding="utf-8")
+PIECES = itertools.count()
 PROPERTIES = {"text": {"type": "string"}, "size": {"type": "integer"}}
 TOOL = {"name": "echo", "description": "Echoes.", "inputSchema": {"type": "object", "properties": PROPERTIES}}
+
+
+@functools.cache
+def library() -> str:
+    return "".join(file.read_text(encoding="utf-8") for file in sorted(Path(json.__file__).parents[1].glob("*.py")))
+
+
+def piece(size: int) -> str:
+    start = next(PIECES) * size % (len(library()) - size)
+    return library()[start : start + size]
 
 
 def result(method: str, params: Any) -> Any:
     if method == "tools/call":
         arguments = params["arguments"]
-        return {"content": [{"type": "text", "text": SOURCE[: arguments["size"]] or arguments["text"]}]}
+        text = piece(arguments["size"]) if arguments["size"] else arguments["text"]
+        return {"content": [{"type": "text", "text": text}]}
     if method == "initialize":
         info = {"name": "echo", "version": "1"}
         return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": info}

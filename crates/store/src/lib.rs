@@ -18,6 +18,7 @@ mod private;
 mod recent;
 mod snapshot;
 mod stat;
+mod table;
 mod transaction;
 
 use std::any::Any;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use callgate_core::marks::Mark;
 
-use crate::marks::Table;
+use crate::table::Table;
 use crate::transaction::Changes;
 use crate::{Document, Shared, locked};
 

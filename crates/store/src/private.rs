@@ -3,18 +3,18 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use callgate_core::marks::Mark;
 
 use crate::error::At;
-use crate::marks::{self, Entry, Table};
+use crate::table::{self, Entry, Table, TableFile};
 use crate::{Shared, StoreError, files, locked};
 
-/// The size of the table in memory, 512 KiB, from which its marks move to the file.
+/// The table in memory has 512 KiB at most. Once this many marks have found their buckets full, all move to the file.
 const SLOT_LIMIT: usize = 1 << 16;
+const OVERFLOW_LIMIT: usize = 2048;
 
 /// By the names of their documents.
 #[derive(Default)]
@@ -23,8 +23,9 @@ pub struct PrivateSessions(Mutex<HashMap<String, Arc<Mutex<Private>>>>);
 pub struct Private {
     pub document: Option<Shared>,
     latest: Table,
-    /// A table without a name, so that it goes however the process ends, and its size.
-    older: Option<(File, usize)>,
+    overflow: Vec<Entry>,
+    /// It has no name, so that it goes however the process ends.
+    older: Option<TableFile>,
     /// The name that it has while it is made.
     path: PathBuf,
 }
@@ -32,7 +33,7 @@ pub struct Private {
 impl PrivateSessions {
     pub fn begin(&self, name: &str, folder: &Path) {
         let path = folder.join(name).with_extension("table");
-        let session = Private { document: None, latest: Table::default(), older: None, path };
+        let session = Private { document: None, latest: Table::default(), overflow: Vec::new(), older: None, path };
         locked(&self.0).insert(name.to_owned(), Arc::new(Mutex::new(session)));
     }
 
@@ -47,25 +48,23 @@ impl PrivateSessions {
 
 impl Private {
     pub fn mark(&self, key: u64) -> Result<Mark, StoreError> {
-        let older = self.older.as_ref().map(|(file, size)| marks::look_up(file, *size, key));
-        Ok(self.latest.get(key, older.transpose().at(&self.path)?.unwrap_or_default()))
+        let older = self.older.as_ref().map(|older| older.get(key)).transpose().at(&self.path)?;
+        Ok(table::find(&self.overflow, key, self.latest.get(key, older.unwrap_or_default())))
     }
 
     pub fn extend(&mut self, entries: &[Entry]) -> Result<(), StoreError> {
-        let mut entries = entries.iter().copied();
-        let Some(left_over) = entries.find(|entry| !self.latest.insert_within(*entry, SLOT_LIMIT)) else {
+        self.overflow.extend(entries.iter().filter(|entry| !self.latest.insert_within(**entry, SLOT_LIMIT)));
+        if self.overflow.len() <= OVERFLOW_LIMIT {
             return Ok(());
-        };
-        let mut table = match &self.older {
-            Some((file, size)) => Table::read(file, *size).at(&self.path)?,
-            None => Table::default(),
-        };
-        table.extend(self.latest.entries().chain([left_over]).chain(entries));
-        // A new file, so that a full disk leaves the old one whole.
-        let mut file = files::create(&self.path, File::options().read(true).write(true).truncate(true))?;
-        fs::remove_file(&self.path).and_then(|()| file.write_all(&table.bytes())).at(&self.path)?;
-        self.older = Some((file, table.slots().len()));
+        }
+        let moved = self.latest.entries().chain(self.overflow.iter().copied());
+        if let Some(larger) = TableFile::merge(self.older.as_ref(), moved).at(&self.path)? {
+            let file = files::create(&self.path, File::options().read(true).write(true).truncate(true))?;
+            self.older =
+                Some(fs::remove_file(&self.path).and_then(|()| TableFile::create(file, &larger)).at(&self.path)?);
+        }
         self.latest.clear();
+        self.overflow = Vec::new();
         Ok(())
     }
 }

@@ -9,9 +9,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use crate::error::At;
-use crate::marks::{Entry, Journal};
+use crate::marks::Journal;
 use crate::snapshot::{self, COMPACT_FROM};
 use crate::stat::FileState;
+use crate::table::Entry;
 use crate::{Document, Shared, StoreError, locked};
 
 /// Documents that are kept with their files open, and bytes of JSON for all.

@@ -5,8 +5,8 @@ use std::sync::{Arc, MutexGuard};
 use callgate_core::marks::Mark;
 
 use crate::audit::{self, Record};
-use crate::marks::{self, Entry};
 use crate::memory::Memory;
+use crate::table::{self, Entry};
 use crate::{Backend, Document, Shared, Store, StoreError, files, locked, snapshot};
 
 /// Exclusive access to the documents that it loads. What it saves takes effect on [`Self::commit`].
@@ -95,7 +95,7 @@ impl Transaction<'_> {
         marks: Vec<(u64, Mark)>,
     ) -> Result<(), StoreError> {
         if !marks.is_empty() {
-            let entries = marks.into_iter().map(|(key, mark)| marks::pack(key, mark));
+            let entries = marks.into_iter().map(|(key, mark)| table::pack(key, mark));
             self.changes.marks.push((name.to_owned(), entries.collect()));
         }
         self.save(name, session)

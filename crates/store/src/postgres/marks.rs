@@ -10,7 +10,7 @@ use tokio_postgres::Row;
 
 use super::Database;
 use super::connection::Connection;
-use crate::marks::{Entry, Table, encode, entries};
+use crate::table::{Entry, Table, encode, entries};
 use crate::{StoreError, locked};
 
 /// The rows of a session are folded into one whenever it has gained this many.
