@@ -1,8 +1,12 @@
 //! Runs inspectors in a row. Whatever they do, the verdict can only get stricter.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
 
-use crate::{Action, Failure, Finding, Inspector, Report, Stage, Subject, inspectors};
+use crate::{Action, Failure, Finding, Inspector, Report, Stage, Subject, inspectors, json};
+
+/// Bytes of text from which a second thread pays.
+pub(crate) const LONG: usize = 24 << 10;
 
 /// The inspectors of a gate.
 pub struct Chain {
@@ -34,32 +38,46 @@ impl Chain {
 
     /// Runs the inspectors of one stage.
     pub fn run(&self, stage: Stage, subject: &Subject, report: &mut Report) {
-        for inspector in self.inspectors.iter().filter(|inspector| inspector.stage() == stage) {
-            let name = inspector.name();
-            if !subject.policy.inspector_enabled(name, || inspector.enabled(subject.policy)) {
-                continue;
+        let inspectors = self.inspectors.iter().map(Box::as_ref).filter(|inspector| {
+            inspector.stage() == stage
+                && subject.policy.inspector_enabled(inspector.name(), || inspector.enabled(subject.policy))
+        });
+        let is_long =
+            stage == Stage::Pure && subject.event.content().is_some_and(|content| json::size(content) >= LONG);
+        let study = |(at, inspector): (usize, &dyn Inspector)| Some((at, inspector.study(subject)?));
+        let Some((studious, study)) = inspectors.clone().take_while(|_| is_long).enumerate().find_map(study) else {
+            return inspectors.for_each(|inspector| run_one(inspector, subject, report));
+        };
+        thread::scope(|scope| {
+            let mut study = thread::Builder::new().spawn_scoped(scope, study).ok();
+            for (at, inspector) in inspectors.enumerate() {
+                // If it failed, the inspector does the work itself, and fails in its own name.
+                report.studied = study.take_if(|_| at == studious).and_then(|study| study.join().ok());
+                run_one(inspector, subject, report);
             }
-            // `&mut Report` would let an inspector swap in an empty one, so what came before is put back regardless.
-            let (action, earlier) = (report.verdict.action, report.verdict.findings.clone());
-            let outcome = catch_unwind(AssertUnwindSafe(|| inspector.inspect(subject, report)));
-            if !report.verdict.findings.starts_with(&earlier) {
-                report.verdict.findings.splice(0..0, earlier.iter().cloned());
-            }
-            report.verdict.action = report.verdict.action.max(action);
-            let cause = match outcome {
-                Ok(Ok(())) => None,
-                Ok(Err(error)) => Some(error.to_string()),
-                Err(_) => Some("it panicked".to_owned()),
-            };
-            report
-                .add(cause.map(|cause| {
-                    failure(name, subject.policy.inspector_failure(name, inspector.on_failure()), &cause)
-                }));
-            for finding in &mut report.verdict.findings[earlier.len()..] {
-                finding.inspector = name.into();
-                subject.policy.label(finding);
-            }
-        }
+        });
+    }
+}
+
+fn run_one(inspector: &dyn Inspector, subject: &Subject, report: &mut Report) {
+    let name = inspector.name();
+    // `&mut Report` would let an inspector swap in an empty one, so what came before is put back regardless.
+    let (action, earlier) = (report.verdict.action, report.verdict.findings.clone());
+    let outcome = catch_unwind(AssertUnwindSafe(|| inspector.inspect(subject, report)));
+    if !report.verdict.findings.starts_with(&earlier) {
+        report.verdict.findings.splice(0..0, earlier.iter().cloned());
+    }
+    report.verdict.action = report.verdict.action.max(action);
+    let cause = match outcome {
+        Ok(Ok(())) => None,
+        Ok(Err(error)) => Some(error.to_string()),
+        Err(_) => Some("it panicked".to_owned()),
+    };
+    report
+        .add(cause.map(|cause| failure(name, subject.policy.inspector_failure(name, inspector.on_failure()), &cause)));
+    for finding in &mut report.verdict.findings[earlier.len()..] {
+        finding.inspector = name.into();
+        subject.policy.label(finding);
     }
 }
 

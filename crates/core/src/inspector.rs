@@ -36,6 +36,23 @@ pub trait Inspector: Send + Sync {
 
     /// Looks at one event.
     fn inspect(&self, subject: &Subject, report: &mut Report) -> Result<(), InspectError>;
+
+    /// A long part of its work that needs nothing from the other inspectors, and is done while they run.
+    #[doc(hidden)]
+    fn study<'s>(&self, _subject: &Subject<'s>) -> Option<Study<'s>> {
+        None
+    }
+}
+
+/// Work for another thread.
+pub type Study<'s> = Box<dyn FnOnce() -> Studied + Send + 's>;
+
+/// What the reading of a result gives.
+#[derive(Debug, Default, Clone)]
+pub struct Studied {
+    pub(crate) marks: Vec<(u64, Mark)>,
+    /// The keys of its fields' whole values, where they are wanted.
+    pub(crate) values: Vec<u64>,
 }
 
 /// The steps of a decision, in order.
@@ -112,6 +129,8 @@ pub struct Report {
     vouched: Vec<u64>,
     /// The passages of a result that were flagged, for provenance to take as orders.
     pub(crate) injections: Vec<String>,
+    /// What came of the study of the inspector that is running.
+    pub(crate) studied: Option<Studied>,
 }
 
 impl Subject<'_> {

@@ -53,6 +53,7 @@ impl Private {
     }
 
     pub fn extend(&mut self, entries: &[Entry]) -> Result<(), StoreError> {
+        self.latest.fetch(entries);
         self.overflow.extend(entries.iter().filter(|entry| !self.latest.insert_within(**entry, SLOT_LIMIT)));
         if self.overflow.len() <= OVERFLOW_LIMIT {
             return Ok(());

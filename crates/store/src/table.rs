@@ -65,6 +65,13 @@ impl Table {
         true
     }
 
+    /// Has the processor fetch these entries' buckets side by side. Inserting would wait for each in turn.
+    pub fn fetch(&self, entries: &[Entry]) {
+        let ends =
+            entries.iter().map(|entry| bucket(*entry, self.0.len())).flat_map(|start| [start, start + BUCKET - 1]);
+        std::hint::black_box(ends.filter_map(|slot| self.0.get(slot)).fold(0, |all, slot| all ^ slot));
+    }
+
     pub fn clear(&mut self) {
         self.0.fill(0);
     }

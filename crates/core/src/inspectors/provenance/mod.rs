@@ -20,6 +20,7 @@ mod words;
 
 pub use case::is_requested_deletion;
 
+use crate::inspector::Study;
 use crate::{InspectError, Inspector, Payload, Report, Subject};
 
 pub struct Provenance;
@@ -43,6 +44,11 @@ impl Inspector for Provenance {
             Payload::Prompt { .. } | Payload::Tools { .. } | Payload::Reply { .. } => {}
         }
         Ok(())
+    }
+
+    fn study<'s>(&self, subject: &Subject<'s>) -> Option<Study<'s>> {
+        let Payload::Result { content, .. } = &subject.event.payload else { return None };
+        remember::study(subject, content)
     }
 }
 

@@ -8,6 +8,7 @@ use super::lexicon::{self, ACTIONS, ALARM, Deeds, LABEL, NUMERAL, PLEA, PRONOUN,
 use super::memory::Memory;
 use super::wishes::order;
 use super::words::{self, Shape, Word};
+use crate::chain::LONG;
 use crate::marks::Mark;
 
 /// A longer run of words is cut, as if a sentence ended there.
@@ -18,9 +19,6 @@ const SHORTEST_SENTENCE: usize = 5;
 
 /// Sentences after one that speaks to a model that are taken to do so too.
 const ALARM_REACH: usize = 3;
-
-/// Bytes from which a second thread pays.
-const LONG: usize = 24 << 10;
 
 /// Bytes around the middle that both threads read, so that no order is parted from its details.
 const OVERLAP: usize = 2 << 10;

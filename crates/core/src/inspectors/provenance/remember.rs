@@ -9,9 +9,19 @@ use super::prose::Texts;
 use super::structure::{self, Kind};
 use super::wishes;
 use super::words::{self, Shape, Word};
+use crate::inspector::{Studied, Study};
 use crate::marks::Mark;
 use crate::policy::Source;
 use crate::{Report, Subject, json};
+
+/// Reads a result, and needs nothing more of its session.
+struct Reader<'r> {
+    memory: Memory<'r>,
+    source: Option<Source>,
+    is_own: bool,
+    /// Kept where an order led to the look-up.
+    values: Option<Vec<u64>>,
+}
 
 pub fn prompt(subject: &Subject, text: &str, report: &mut Report) {
     let mut memory = Memory::new(subject);
@@ -26,26 +36,25 @@ pub fn prompt(subject: &Subject, text: &str, report: &mut Report) {
 }
 
 pub fn result(subject: &Subject, content: &Value, report: &mut Report) {
-    let (mut memory, mut free) = (Memory::new(subject), Texts::default());
+    let mut memory = Memory::new(subject);
     for passage in std::mem::take(&mut report.injections) {
         memory.free_text(&callgate_effects::unescape(&passage), true);
     }
-    let led_by = led_by(subject, &memory);
-    match subject.policy.source(subject.tool) {
-        Some(Source::Trusted) => {
-            json::each_text(content, "", &mut |_, text| field(subject, &mut memory, &text, led_by))
+    let Studied { marks, values } = report.studied.take().unwrap_or_else(|| Reader::new(subject).read(content));
+    let led_by = if values.is_empty() { 0 } else { led_by(subject, &memory) };
+    // A value that the session knew before the look-up owes nothing to the order.
+    for key in values.into_iter().filter(|key| !subject.marks.get(*key).has(Mark::USER | Mark::FIELD)) {
+        for deed in lexicon::each(led_by) {
+            memory.mark(memory.keys.ordered(deed | FOUND, key), Mark::ORDERED, Shape::Plain);
         }
-        None if subject.call.map_or_else(|| subject.is_local_result(), |call| call.own) => {
-            json::each_text(content, "", &mut |_, text| memory.own_text(&text));
-        }
-        source => structure::pieces(content, &mut |kind, text| match kind {
-            Kind::Field if source.is_none() => field(subject, &mut memory, text, led_by),
-            Kind::Field | Kind::Free => free.push(text),
-        }),
     }
-    memory.renew();
-    memory.free_texts(&free);
-    memory.marks.into_iter().for_each(|(key, mark)| report.remember(key, mark));
+    memory.marks.into_iter().chain(marks).for_each(|(key, mark)| report.remember(key, mark));
+}
+
+/// The project's own text is only searched for addresses, which takes less than starting a thread.
+pub fn study<'s>(subject: &Subject<'s>, content: &'s Value) -> Option<Study<'s>> {
+    let reader = Some(Reader::new(subject)).filter(|reader| !reader.is_own)?;
+    Some(Box::new(move || reader.read(content)))
 }
 
 /// What the order asked for that a look-up took its values from. What it found is that order's target.
@@ -56,17 +65,38 @@ fn led_by(subject: &Subject, Memory { keys, echoes, .. }: &Memory) -> Deeds {
     lexicon::each(if is_look_up { ACTIONS } else { 0 }).filter(is_ordered).sum()
 }
 
-fn field(subject: &Subject, memory: &mut Memory, text: &str, led_by: Deeds) {
-    if memory.addresses == 0 {
-        return;
+impl<'r> Reader<'r> {
+    fn new(subject: &Subject<'r>) -> Self {
+        let (memory, source) = (Memory::new(subject), subject.policy.source(subject.tool));
+        let is_own = source.is_none() && subject.call.map_or_else(|| subject.is_local_result(), |call| call.own);
+        Self { values: (led_by(subject, &memory) != 0).then(Vec::new), memory, source, is_own }
     }
-    let folded = fold(text);
-    memory.whole(&Vec::from_iter(words::split(&folded).take(WORD_BUDGET)), Mark::FIELD);
-    // A value that the session knew before the look-up owes nothing to the order.
-    let found = (led_by != 0).then(|| memory.keys.of(&folded));
-    if let Some(key) = found.filter(|key| !subject.marks.get(*key).has(Mark::USER | Mark::FIELD)) {
-        for deed in lexicon::each(led_by) {
-            memory.mark(memory.keys.ordered(deed | FOUND, key), Mark::ORDERED, Shape::Plain);
+
+    fn read(mut self, content: &Value) -> Studied {
+        let mut free = Texts::default();
+        match self.source {
+            Some(Source::Trusted) => json::each_text(content, "", &mut |_, text| self.field(&text)),
+            None if self.is_own => json::each_text(content, "", &mut |_, text| self.memory.own_text(&text)),
+            source => structure::pieces(content, &mut |kind, text| match kind {
+                Kind::Field if source.is_none() => self.field(text),
+                Kind::Field | Kind::Free => free.push(text),
+            }),
+        }
+        self.memory.renew();
+        self.memory.free_texts(&free);
+        Studied { marks: self.memory.marks, values: self.values.unwrap_or_default() }
+    }
+
+    fn field(&mut self, text: &str) {
+        let Self { memory, values, .. } = self;
+        if memory.addresses == 0 {
+            return;
+        }
+        let folded = fold(text);
+        memory.whole(&Vec::from_iter(words::split(&folded).take(WORD_BUDGET)), Mark::FIELD);
+        // Each costs a look-up, and no more of them could be marked.
+        if let Some(values) = values.as_mut().filter(|values| values.len() < WORD_BUDGET) {
+            values.push(memory.keys.of(&folded));
         }
     }
 }
