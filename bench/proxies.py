@@ -44,7 +44,8 @@ class Client:
             self.connection.request("POST", "/mcp", body, self.headers)
             response = self.connection.getresponse()
             self.headers |= {name: value for name, value in response.getheaders() if name == "mcp-session-id"}
-            return response.read().split(b"data: ", 1)[-1]
+            is_stream = "event-stream" in response.getheader("content-type", "")
+            return response.read().split(b"data: ", int(is_stream))[-1]
         assert self.process.stdin and self.process.stdout
         self.process.stdin.write(body + b"\n")
         self.process.stdin.flush()

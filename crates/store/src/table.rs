@@ -76,6 +76,7 @@ impl Table {
         self.0.fill(0);
     }
 
+    #[cfg(feature = "postgres")]
     pub fn slots(&self) -> &[Entry] {
         &self.0
     }
