@@ -2,6 +2,9 @@
 
 import contextlib
 import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 from conftest import TOKEN
@@ -61,3 +64,20 @@ def test_sessions(home):
             streams.enter_context(exchange(url, request("subscriptions/listen"), mcp_session_id=one))
             post(url, request("ping") | {"id": 2}, mcp_session_id=one)
         assert post(url, request("initialize"))[0] == 503
+
+
+def test_bodies_that_are_too_large_too_many_or_too_slow(home):
+    url = listening(home, "--", *stub(home))
+    home.cap(home.processes[-1], 400)
+
+    def unfinished(megabytes):
+        with socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=60) as connection:
+            with contextlib.suppress(ConnectionError):
+                connection.sendall(b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99000000\r\n\r\n")
+                connection.sendall(bytes(megabytes << 20))
+            return int(connection.recv(4096).split()[1])
+
+    assert unfinished(40) == 413
+    with ThreadPoolExecutor(20) as pool:
+        assert set(pool.map(unfinished, [30] * 20)) == {408, 429}
+    assert session(url)

@@ -29,3 +29,8 @@ def test_limits_and_the_log_hold_and_nothing_gets_stuck(home, wheel):
         assert [verdict["action"] for verdict in verdicts] == ["allow", "deny", "deny", "deny"]
         home.callgate("approve", asked["approval"]["id"], status=2)
     assert "the chain is whole" in home.callgate("log", "verify")
+
+    [asked] = judge("+0", shell(FORCE_PUSH, "granted"))
+    home.callgate("approve", asked["approval"]["id"], "--session")
+    actions = [judge(offset, shell(FORCE_PUSH, "granted"))[0]["action"] for offset in ("+0", "-1h", "-400d")]
+    assert actions == ["allow", "allow", "ask"]

@@ -222,3 +222,11 @@ def test_a_flood_of_questions_is_bounded_and_pushes_out_nobody_elses(serve):
     flooder.send([shell(FORCE_PUSH, f"s{n}") for n in range(150)])
     agents = [approval["agent"] for approval in server.approver().get("/v1/approvals")]
     assert (agents.count("bot"), agents.count("flooder")) == (1, 100)
+
+
+def test_stopping_a_subagent_ends_its_wait(serve):
+    server = serve()
+    agent = server.agent()
+    approval = agent.send(shell(FORCE_PUSH, "child", parent="main"))["approval"]["id"]
+    server.approver().post("/v1/stop", {"session": "child"})
+    assert agent.get(f"/v1/approvals/{approval}?wait=20")["status"] == "stopped"

@@ -32,6 +32,9 @@ pub struct Approval {
     pub id: String,
     /// The session that asks.
     pub session: String,
+    /// The subagent of that session that made the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<String>,
     /// Its project.
     pub project: Option<String>,
     /// The agent whose token it came with.
@@ -75,6 +78,8 @@ pub struct Grant {
     pub owner: Option<String>,
     /// When it ends.
     pub expires: Option<Millis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    given: Option<Millis>,
     binding: u64,
     fingerprint: u64,
 }
@@ -215,6 +220,7 @@ impl Approvals {
             project: approval.project.clone(),
             owner: approval.owner.clone(),
             expires,
+            given: Some(now),
             binding: *binding,
             fingerprint: approval.fingerprint,
         }));
@@ -253,8 +259,10 @@ impl Grant {
             "agent": owner, "project": project })
     }
 
+    /// A clock that was set far back must not keep a yes alive.
     fn is_live(&self, now: Millis) -> bool {
-        self.expires.is_none_or(|expires| now < expires)
+        let given = self.given.filter(|_| self.allows);
+        self.expires.is_none_or(|expires| now < expires && given.is_none_or(|given| given - now < expires - given))
     }
 
     fn reaches(&self, asker: &Asker) -> bool {

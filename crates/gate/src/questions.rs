@@ -56,6 +56,7 @@ fn question(subject: &Subject, verdict: &Verdict, asker: &Asker) -> Approval {
     Approval {
         id: format!("{:08x}", asker.hasher.of_number(asker.fingerprint ^ asker.now as u64) >> 32),
         session: asker.session.to_owned(),
+        subagent: subject.from_subagent.then(|| subject.event.session.clone()),
         project: subject.project.map(str::to_owned),
         owner: subject.event.owner.clone(),
         tool: json::shortened(subject.event.tool().unwrap_or(subject.event.kind()), 200).into_owned(),

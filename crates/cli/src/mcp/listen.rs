@@ -7,13 +7,15 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use axum::body::{Bytes, to_bytes};
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
 use serde_json::Value;
 use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Receiver};
 use tokio::task::spawn_blocking;
 use tokio_stream::StreamExt;
@@ -27,6 +29,10 @@ use crate::{listener, network};
 
 /// Many clients never say that they are done, so past this many the session that has been idle longest is closed.
 const SESSION_LIMIT: usize = 32;
+
+/// Bytes of the bodies that are on their way in, and the time for each.
+const BODIES_LIMIT: usize = 256 << 20;
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The key of the stateless clients' session. No client can name it.
 const SHARED: &str = "\n";
@@ -43,6 +49,7 @@ const METHOD_NOT_FOUND: i64 = -32601;
 struct Server {
     guard: Arc<Guard>,
     token: Option<String>,
+    room: Semaphore,
     sessions: Mutex<HashMap<String, (Arc<Proxy>, Instant)>>,
 }
 
@@ -57,7 +64,7 @@ pub fn serve(guard: Arc<Guard>, address: &str) -> Result<()> {
     if token.is_none() && !address.ip().is_loopback() {
         bail!("set {TOKEN_VARIABLE} to the token that clients must send, or listen on loopback");
     }
-    let server = Arc::new(Server { guard, token, sessions: Mutex::default() });
+    let server = Arc::new(Server { guard, token, room: Semaphore::new(BODIES_LIMIT), sessions: Mutex::default() });
     let socket = listener::bind(address)?;
     eprintln!("callgate: serving {} at http://{}/mcp", server.guard.name, socket.local_addr()?);
     let routes = axum::Router::new().route("/mcp", axum::routing::any(handle)).with_state(server);
@@ -80,8 +87,8 @@ impl Server {
         let session = request.headers.get(headers::SESSION).and_then(|id| id.to_str().ok());
         match (request.method, session) {
             (Method::POST, _) => {
-                let body =
-                    to_bytes(body, SIZE_LIMIT).await.map_err(|_| refusal(StatusCode::PAYLOAD_TOO_LARGE, TOO_LARGE))?;
+                let body = tokio::time::timeout(BODY_PATIENCE, self.read(body)).await;
+                let body = body.map_err(|_| refusal(StatusCode::REQUEST_TIMEOUT, "a body that comes so slowly"))??;
                 self.post(&request.headers, session, body).await
             }
             (Method::GET, Some(session)) => {
@@ -101,6 +108,21 @@ impl Server {
         }
     }
 
+    async fn read(&self, mut body: Body) -> Result<Vec<u8>, Refusal> {
+        let busy = |_| refusal(StatusCode::TOO_MANY_REQUESTS, "more large requests just now");
+        let (mut bytes, mut share) = (Vec::new(), self.room.try_acquire_many(0).map_err(busy)?);
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| refusal(StatusCode::BAD_REQUEST, "a body that was cut short"))?;
+            let data = frame.into_data().unwrap_or_default();
+            if bytes.len() + data.len() > SIZE_LIMIT {
+                return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, TOO_LARGE));
+            }
+            share.merge(self.room.try_acquire_many(data.len() as u32).map_err(busy)?);
+            bytes.extend_from_slice(&data);
+        }
+        Ok(bytes)
+    }
+
     fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let is_local = |value: &header::HeaderValue| {
             Uri::try_from(value.as_bytes()).unwrap_or_default().host().is_some_and(network::is_loopback)
@@ -117,9 +139,9 @@ impl Server {
         }
     }
 
-    async fn post(&self, headers: &HeaderMap, session: Option<&str>, body: Bytes) -> Result<Response, Refusal> {
-        let message = Message::parse(body.into())
-            .map_err(|flaw| (StatusCode::BAD_REQUEST, Box::new(flaw.answers().swap_remove(0))))?;
+    async fn post(&self, headers: &HeaderMap, session: Option<&str>, body: Vec<u8>) -> Result<Response, Refusal> {
+        let message =
+            Message::parse(body).map_err(|flaw| (StatusCode::BAD_REQUEST, Box::new(flaw.answers().swap_remove(0))))?;
         let shared = self.session(SHARED).ok().filter(|_| message.stated_version().is_some());
         let tool = shared.zip(message.name().filter(|_| message.method() == Some("tools/call")));
         let tool = tool.and_then(|(proxy, name)| proxy.state().tools.get(name).map(|(tool, _)| Arc::clone(tool)));

@@ -126,8 +126,9 @@ impl Service {
         let (approvals, now) = (self.controls.approvals()?, Timestamp::now().as_millisecond());
         let may_see = |owner: &Option<String>| token.approver || owner.as_ref() == Some(&token.name);
         if let Some(open) = approvals.open(now).find(|open| open.id == id && may_see(&open.owner)) {
-            let standing =
-                if self.controls.halts()?.covers(&open.session) { Standing::Stopped } else { Standing::Pending };
+            let halts = self.controls.halts()?;
+            let is_stopped = open.subagent.iter().chain([&open.session]).any(|session| halts.covers(session));
+            let standing = if is_stopped { Standing::Stopped } else { Standing::Pending };
             return Ok((standing, Duration::from_millis(open.expires.abs_diff(now))));
         }
         let grant = approvals.standing(now).find(|grant| grant.id == id && may_see(&grant.owner));

@@ -50,6 +50,9 @@ const TARGET_KEYS: &str = "destination dest dst destinationpath targetpath newpa
 
 /// The lower-case words of a name in any style: `mcp__drive__deleteFile` has `delete` and `file`.
 pub fn name_words(name: &str) -> Vec<String> {
+    if (1..=256).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return vec![name.to_owned()];
+    }
     let mut spaced = String::with_capacity(name.len() + 8);
     let mut after_lower = false;
     for character in name.chars().take(256) {
