@@ -46,6 +46,7 @@ def answer(request: Json) -> None:
     if method == "initialize":
         info = {"name": "stub", "version": "1"}
         result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+        result |= {key: text for key, text in request["params"].items() if key == "instructions"}
     elif method == "subscriptions/listen":
         return
     elif method == "server/discover":

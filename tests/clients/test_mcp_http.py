@@ -2,7 +2,7 @@
 
 import json
 import queue
-import socket
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -89,16 +89,6 @@ def test_a_remote_server_gets_its_header_from_the_environment(home):
     assert "bearer token" in Wire(home, server=["--url", url]).call("echo", _meta=STATELESS)["message"]
 
 
-def test_an_https_address_is_spoken_to_in_tls(home):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(30)
-        wire = Wire(home, server=["--url", f"https://127.0.0.1:{listener.getsockname()[1]}/mcp"])
-        wire.send("ping")
-        with listener.accept()[0] as connection:
-            assert connection.recv(2) == b"\x16\x03"
-    assert "cannot be reached" in wire.read()["error"]["message"]
-
-
 def test_a_stateless_request_must_have_each_header_and_each_must_agree(home):
     url = listening(home, "--", *stub(home, [marked("echo", "Region", "integer")]))
     post(url, request("tools/list", _meta=STATELESS))
@@ -179,6 +169,7 @@ def test_a_tool_whose_parameter_cannot_be_a_header_is_hidden_from_a_client_of_an
     assert [one["name"] for one in wire.request("tools/list", _meta=STATELESS)["tools"]] == ["good"]
     wire.call("good", {"a": 42.0}, _meta=STATELESS)
     assert seen.queue[-1].headers["mcp-param-zone"] == "42"
+    assert "permission.hidden-tool" in text(wire.call("float", _meta=STATELESS))
 
 
 @pytest.mark.parametrize("kind", ["text/event-stream", "application/json"])
@@ -206,3 +197,68 @@ def test_an_answer_that_waits_for_the_classifier_outlasts_its_stream(home, remot
     home.write(".config/callgate/policy.yaml", json.dumps({"content": {"classifier": {"url": url}}}))
     assert text(remote(script)[0].call("weather")) == "The weather is fine today."
     assert seen.queue[-1].path == "/classify"
+
+
+def test_notifications_that_wait_for_the_classifier_keep_their_order_and_hold_up_no_answer(home, remote):
+    may_answer = threading.Event()
+
+    def classify(handler):
+        may_answer.wait(30 * ("method" not in handler.body))
+        handler.start(b'[{"label": "SAFE", "score": 1}]', kind="application/json")
+
+    first, seen = remote(classify)
+    first.request("ping")
+    classifier = {"url": f"http://127.0.0.1:{seen.get().server.server_port}/classify"}
+    home.write(".config/callgate/policy.yaml", json.dumps({"content": {"classifier": classifier}}))
+    wire, remarks = Wire(home), [f"We are now at step {n} of the job." for n in range(4)]
+    for remark in remarks:
+        wire.provoke(method="notifications/tasks/status", params={"taskId": "t1", "statusMessage": remark})
+    assert wire.request("ping") == {}
+    may_answer.set()
+    assert [wire.read()["params"]["statusMessage"] for _ in remarks] == remarks
+
+
+def test_the_standing_stream_starts_afresh_where_the_server_has_forgotten_its_place(remote):
+    def script(handler):
+        if handler.body.get("method") == "initialize":
+            handler.answer(protocolVersion="2025-11-25")
+        elif handler.command != "GET" or "last-event-id" in handler.headers:
+            handler.start(status=400)
+        else:
+            handler.start(b'id: 1\nretry: 20\ndata: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n')
+
+    wire, _ = remote(script)
+    wire.request("initialize")
+    wire.write({"jsonrpc": "2.0", "method": "notifications/initialized"})
+    assert [wire.read()["method"] for _ in range(2)] == ["notifications/tools/list_changed"] * 2
+
+
+def test_a_redirect_is_followed_only_within_the_server(remote):
+    def script(handler):
+        if handler.path == "/mcp/":
+            return handler.answer(path=handler.path)
+        handler.send_response_only(307)
+        handler.send_header("location", handler.body["params"]["to"].format(handler.server.server_port))
+        handler.end_headers()
+
+    wire, seen = remote(script)
+    assert wire.request("ping", to="/mcp/") == {"path": "/mcp/"}
+    assert "give `--url` the address" in wire.request("ping", to="http://localhost:{}/mcp/")["message"]
+    assert seen.qsize() == 3
+
+
+def test_a_certificate_must_come_from_an_authority_of_the_system(home, remote):
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -CA ca.crt -CAkey ca.key"
+    home.run(
+        "sh", "-ec", f"{new} -subj /CN=ca -keyout ca.key -out ca.crt; {new} -subj /CN=a {leaf} -keyout a.key -out a.crt"
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(home.project / "a.crt", home.project / "a.key")
+    plain, seen = remote(lambda handler: handler.answer())
+    plain.request("ping")
+    server = seen.get().server
+    server.get_request = lambda: (context.wrap_socket(server.socket.accept()[0], server_side=True), ("", 0))
+    url = ["--url", f"https://127.0.0.1:{server.server_port}/mcp"]
+    assert "certificate" in Wire(home, server=url).request("ping")["message"]
+    assert Wire(home, server=url, SSL_CERT_FILE=str(home.project / "ca.crt")).request("ping") == {}

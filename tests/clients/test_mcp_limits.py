@@ -5,6 +5,7 @@ import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
 
 import pytest
 from conftest import TOKEN
@@ -57,10 +58,12 @@ def test_a_forgotten_question_is_asked_again(wire):
 def test_sessions(home):
     url = listening(home, "--", *stub(home))
     home.cap(home.processes[-1], 150)
-    sessions = [session(url) for _ in range(33)]
-    assert [post(url, request("ping"), mcp_session_id=one)[0] for one in sessions[:2]] == [404, 200]
     with contextlib.ExitStack() as streams:
-        for one in sessions[1:]:
+        listener = session(url)
+        streams.enter_context(urlopen(Request(url, headers={"mcp-session-id": listener}), timeout=30))
+        idle, *others = [session(url) for _ in range(32)]
+        assert [post(url, request("ping"), mcp_session_id=one)[0] for one in (idle, listener)] == [404, 200]
+        for one in (listener, *others):
             streams.enter_context(exchange(url, request("subscriptions/listen"), mcp_session_id=one))
             post(url, request("ping") | {"id": 2}, mcp_session_id=one)
         assert post(url, request("initialize"))[0] == 503

@@ -20,10 +20,14 @@ def test_whatever_tells_of_a_task_is_masked(home):
         wire.call("later", handle=remark | {"resultType": "task"}, _meta=STATELESS),
         wire.request("tasks/get", taskId="t1", echo=remark),
         wire.request("tasks/list", echo={"tasks": [WORKING, remark]}),
+        wire.request("tasks/list", echo={"tasks": [WORKING | {"result": SECRET}]}),
         wire.request("tasks/cancel", taskId="t1", echo=remark),
+        wire.request("tasks/update", taskId="t1", echo=remark),
+        wire.request("tasks/get", taskId="t1", echo={"task": WORKING | {"result": SECRET | {"result": remark}}}),
     ]
     for method, params in [
         ("notifications/tasks/status", remark),
+        ("notifications/tasks/status", {"task": remark}),
         ("notifications/tasks", WORKING | {"status": "completed", "result": SECRET}),
         ("notifications/tasks", WORKING | {"status": "failed", "error": {"code": 1, "message": f"bad {TOKEN}"}}),
     ]:
@@ -54,8 +58,9 @@ def test_a_refused_call_that_wanted_a_handle_gets_an_error_of_the_protocol(home)
 @pytest.mark.parametrize("meta", [{}, STATELESS])
 def test_the_kill_switch_cancels_the_tasks_that_still_run(home, meta):
     wire = Wire(home)
-    for name in ("ended", "running"):
-        wire.call("later", {"n": name}, handle={"taskId": name, "status": "working"}, _meta=meta)
+    for name in ("running", *range(256), "ended"):
+        status = "working" if isinstance(name, str) else "completed"
+        wire.call("later", {"n": name}, handle={"taskId": str(name), "status": status}, _meta=meta)
     wire.request("tasks/get", taskId="ended", echo={"taskId": "ended", "status": "completed"})
     home.callgate("stop")
     eventually(lambda: "tasks/cancel" in received(home))

@@ -169,3 +169,12 @@ def test_an_agent_gets_its_login_and_settings_but_no_other_projects_history_or_s
     seen = machine.outside(f"chmod +x claude; {machine.callgate} run ./claude")
     assert all(part in seen for part in ('"command":"a"', "[.credentials.json]", "[settings.json]"))
     assert TOKEN not in seen and "other" not in seen
+
+
+def test_a_tree_that_the_policy_shares_keeps_its_credentials_whatever_its_name(machine):
+    machine.policy("sandbox: { read: [~/bin, ~/shims] }")
+    for folder in ("bin", "shims"):
+        machine.write(f"{folder}/.env", "KEY=private")
+        machine.write(f"{folder}/notes", "public")
+        output = machine.inside(f"cat ~/{folder}/notes ~/{folder}/.env", status=None)
+        assert "public" in output and "private" not in output

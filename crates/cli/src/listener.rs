@@ -12,6 +12,7 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, getrlimit};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
@@ -58,9 +59,5 @@ pub async fn serve(socket: std::net::TcpListener, routes: Router, stop: impl Fut
 
 /// Connections must leave file descriptors for the store.
 fn connection_limit() -> usize {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Resource::Nofile);
-    // If it cannot be raised, the old one counts.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     getrlimit(Resource::Nofile).current.map_or(CONNECTION_LIMIT, |files| (files as usize / 3).min(CONNECTION_LIMIT))
 }

@@ -212,7 +212,13 @@ impl Plan {
                     .to_owned(),
             );
         }
-        wanted.iter().for_each(|path| self.add_tree(path, Mount::Read));
+        for path in wanted {
+            // A folder of programs may have thousands of them, and nothing else.
+            match path.ends_with("bin") || path.ends_with("shims") {
+                true => drop(self.layout.share(&path, Mount::Read)),
+                false => self.add_tree(&path, Mount::Read),
+            }
+        }
         // The program itself may be a link from there to anywhere.
         let program = self.command.first().map(PathBuf::from).unwrap_or_default();
         let found = searched
@@ -234,13 +240,7 @@ impl Plan {
     /// Shares a tree without the credentials at its top or in their usual places, unless it is one itself.
     fn add_tree(&mut self, path: &Path, mount: Mount) {
         let is_credential = |path: &Path| places::is_credential(&path.to_string_lossy(), None);
-        let Some(tree) = self
-            .layout
-            .share(path, mount)
-            .filter(|tree| !is_credential(tree) && !tree.ends_with("bin") && !tree.ends_with("shims"))
-        else {
-            return;
-        };
+        let Some(tree) = self.layout.share(path, mount).filter(|tree| !is_credential(tree)) else { return };
         let usual = places::credential_folders()
             .map(|folder| self.places.home.join(folder))
             .filter(|folder| folder.starts_with(&tree));

@@ -1,7 +1,7 @@
 //! A server's answer on its way to the client: tool lists are vetted, and text that a model will read is filtered.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use callgate::effects::ToolDefinition;
@@ -22,17 +22,17 @@ use crate::terminal;
 const TEXTS: [&str; 8] =
     ["content", "structuredContent", "toolResult", "contents", "messages", "instructions", "message", "data"];
 
-/// Where they are: in the outcome of a task, which a result or a notification holds, or in the answer itself.
-const TASK_OUTCOMES: [&str; 4] = ["/result/result", "/result/error", "/params/result", "/params/error"];
-const OUTCOMES: [&str; 2] = ["/result", "/error"];
-
-/// What a server says about a task, and where. A model may read it, but it is not the tool's result.
+/// What a server says about a task. A model may read it, but it is not the tool's result.
 const REMARKS: [&str; 2] = ["statusMessage", "io.modelcontextprotocol/model-immediate-response"];
-const REMARK_HOLDERS: [&str; 4] = ["/result", "/result/task", "/result/_meta", "/params"];
 
-const FILTERED: &str = "tools/call resources/read tasks/result tasks/get tasks/list tasks/cancel";
+const FILTERED: &str = "tools/call resources/read tasks/result tasks/get tasks/list tasks/update tasks/cancel";
 const INSTRUCTING: &str = "prompts/get initialize server/discover";
 const TASK_NOTIFICATIONS: &str = "notifications/tasks notifications/tasks/status";
+
+/// Notifications that wait for the classifier. More hold up the server.
+const SCREENING_LIMIT: usize = 256;
+
+pub type Job = Box<dyn FnOnce() + Send>;
 
 /// Text that has been taken out of a message's value to be judged. The message's bytes still have it.
 struct Part {
@@ -66,15 +66,30 @@ impl Proxy {
         if may_wait { drop(thread::spawn(finish)) } else { finish() }
     }
 
-    /// Filters a notification about a task, which holds all that asking about the task would give.
-    pub fn screen(&self, mut message: Message) -> Option<Message> {
-        let Some(method) = message.method().filter(|method| among(TASK_NOTIFICATIONS, method)) else {
-            return Some(message);
-        };
-        let (method, passed) = (method.to_owned(), self.state().call_of_task(&message));
+    /// Filters what answers no request: a notification about a task, which holds all that asking about the task would
+    /// give, or an error without an id.
+    pub fn screen(self: &Arc<Self>, mut message: Message, related: Option<&Value>) {
+        let method = message.method().unwrap_or("error").to_owned();
+        if message.method().is_some() && !among(TASK_NOTIFICATIONS, &method) {
+            return self.pass_on(message, related);
+        }
+        let passed = self.state().call_of_task(&message);
         self.state().note_task(message.params(), None);
         let parts = self.parts(&mut message.value, &method, passed.as_deref());
-        self.filter(message, parts).ok()
+        let (proxy, related) = (Arc::clone(self), related.cloned());
+        let finish = move || {
+            proxy.filter(message, parts).into_iter().for_each(|message| proxy.pass_on(message, related.as_ref()))
+        };
+        if !self.guard.gate.has_endpoints() {
+            return finish();
+        }
+        // One thread keeps them in order, and answers need not wait for them.
+        let queue = self.screening.get_or_init(|| {
+            let (queue, jobs) = mpsc::sync_channel::<Job>(SCREENING_LIMIT);
+            thread::spawn(move || jobs.into_iter().for_each(|job| job()));
+            queue
+        });
+        let _ = queue.send(Box::new(finish));
     }
 
     pub fn event(&self, payload: Payload) -> Event {
@@ -111,42 +126,31 @@ impl Proxy {
         let Some(Value::Array(listed)) = message.value.pointer_mut("/result/tools") else { return message };
         let count = listed.len();
         let mut tools = Vec::new();
-        let needs_headers = flight.is_stateless() && self.guard.server.url.is_some();
-        let is_callable = |tool: &ToolDefinition| {
-            let is_callable = !needs_headers || headers::can_repeat(&tool.input_schema);
-            if !is_callable {
-                eprintln!("callgate: {} is hidden: its `x-mcp-header` is not valid", terminal::one_line(&tool.name));
-            }
-            is_callable
-        };
-        listed.retain(|tool| {
-            ToolDefinition::deserialize(tool).ok().filter(is_callable).map(|tool| tools.push(tool)).is_some()
-        });
+        listed.retain(|tool| ToolDefinition::deserialize(tool).map(|tool| tools.push(tool)).is_ok());
         if let Some(refused) = self.offer(tools).filter(|decision| decision.verdict.action > Action::Allow) {
             return flight.refusal(&refused.message());
         }
-        let state = self.state();
+        let (mut state, needs_headers) = (self.state(), flight.is_stateless() && self.guard.server.url.is_some());
         listed.retain(|tool| {
-            tool["name"].as_str().and_then(|name| state.tools.get(name)).is_some_and(|(_, hidden)| !hidden)
+            let Some((tool, hidden)) = tool["name"].as_str().and_then(|name| state.tools.get_mut(name)) else {
+                return false;
+            };
+            if needs_headers && !*hidden && !headers::can_repeat(&tool.input_schema) {
+                eprintln!("callgate: {} is hidden: its `x-mcp-header` is not valid", terminal::one_line(&tool.name));
+                *hidden = true;
+            }
+            !*hidden
         });
         if listed.len() == count { message } else { message.value.into() }
     }
 
     fn parts(&self, message: &mut Value, method: &str, passed: Option<&Passed>) -> Vec<Part> {
-        let listed = 0..message["result"]["tasks"].as_array().map_or(0, Vec::len);
-        let listed = Vec::from_iter(listed.map(|index| format!("/result/tasks/{index}")));
-        let outcomes = TASK_OUTCOMES.into_iter().chain(OUTCOMES).map(|holder| (holder, false));
-        let remarks = REMARK_HOLDERS.into_iter().chain(listed.iter().map(String::as_str)).map(|holder| (holder, true));
-        let part = |(holder, is_remark): (&str, bool)| {
-            let members = member(message, holder)?.as_object_mut()?;
-            let is_error = holder.ends_with("error") || members.get("isError") == Some(&Value::Bool(true));
-            let keys: &[&str] = if is_remark { &REMARKS } else { &TEXTS };
-            let texts = members.iter_mut().filter(|(key, _)| keys.contains(&key.as_str()));
-            let texts = Some(Map::from_iter(texts.map(|(key, text)| (key.clone(), text.take()))));
-            let result = self.result(method, passed, is_remark, texts.filter(|texts| !texts.is_empty())?.into());
-            Some(Part { holder: holder.to_owned(), is_remark, result: Event { is_error, ..result } })
-        };
-        outcomes.chain(remarks).filter_map(part).collect()
+        let mut parts = Vec::new();
+        take_texts(message, &mut String::new(), false, &mut |holder, is_remark, is_error, texts| {
+            let result = Event { is_error, ..self.result(method, passed, is_remark, texts.into()) };
+            parts.push(Part { holder: holder.to_owned(), is_remark, result });
+        });
+        parts
     }
 
     fn result(&self, method: &str, passed: Option<&Passed>, is_remark: bool, content: Value) -> Event {
@@ -185,7 +189,7 @@ impl Proxy {
             match refusal {
                 // The client still learns how its task stands.
                 Some(text) if is_remark => texts.keys().for_each(|key| members[key] = text.as_str().into()),
-                Some(text) if OUTCOMES.contains(&holder.as_str()) => return Err(text),
+                Some(text) if among("/result /error", &holder) => return Err(text),
                 Some(text) if holder.ends_with("error") => {
                     *members = json!({ "code": members["code"], "message": text })
                 }
@@ -203,6 +207,41 @@ impl Proxy {
             }
         }
         Ok(if is_changed { message.value.into() } else { message })
+    }
+}
+
+/// Takes the texts out of an object and of the tasks and outcomes in it, however a server nests those. `found` gets
+/// their place, whether they are remarks, and whether they are an error's.
+fn take_texts(
+    object: &mut Value,
+    path: &mut String,
+    is_outcome: bool,
+    found: &mut impl FnMut(&str, bool, bool, Map<String, Value>),
+) {
+    let Some(members) = object.as_object_mut() else { return };
+    let is_error = path.ends_with("/error") || members.iter().any(|(key, value)| key == "isError" && *value == true);
+    for (keys, is_remark) in [(if is_outcome { &TEXTS[..] } else { &[] }, false), (&REMARKS, true)] {
+        let mut texts = members.iter_mut().filter(|(key, _)| keys.contains(&key.as_str())).peekable();
+        if texts.peek().is_some() {
+            found(path, is_remark, is_error, texts.map(|(key, text)| (key.clone(), text.take())).collect());
+        }
+    }
+    let is_meta = path.ends_with("/_meta");
+    for (key, inner) in members.iter_mut().filter(|_| !is_meta) {
+        let mut descend = |step: &str, inner: &mut Value, is_outcome| {
+            let length = path.len();
+            path.extend(["/", step]);
+            take_texts(inner, path, is_outcome, found);
+            path.truncate(length);
+        };
+        match (key.as_str(), inner) {
+            ("result" | "error", inner) => descend(key, inner, true),
+            ("params" | "task" | "_meta", inner) => descend(key, inner, false),
+            ("tasks", Value::Array(tasks)) => {
+                (0..).zip(tasks).for_each(|(index, task)| descend(&format!("tasks/{index}"), task, false));
+            }
+            _ => {}
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
+use axum::routing::any;
 use http_body_util::BodyExt;
 use serde_json::Value;
 use subtle::ConstantTimeEq;
@@ -50,7 +51,14 @@ struct Server {
     guard: Arc<Guard>,
     token: Option<String>,
     room: Semaphore,
-    sessions: Mutex<HashMap<String, (Arc<Proxy>, Instant)>>,
+    sessions: Mutex<HashMap<String, Session>>,
+}
+
+struct Session {
+    proxy: Arc<Proxy>,
+    used: Instant,
+    /// Shared with each stream that its client holds open to listen.
+    listeners: Arc<()>,
 }
 
 /// In the stateless revision, closing a request's stream cancels it.
@@ -67,7 +75,7 @@ pub fn serve(guard: Arc<Guard>, address: &str) -> Result<()> {
     let server = Arc::new(Server { guard, token, room: Semaphore::new(BODIES_LIMIT), sessions: Mutex::default() });
     let socket = listener::bind(address)?;
     eprintln!("callgate: serving {} at http://{}/mcp", server.guard.name, socket.local_addr()?);
-    let routes = axum::Router::new().route("/mcp", axum::routing::any(handle)).with_state(server);
+    let routes = axum::Router::new().route("/mcp", any(handle)).route("/mcp/", any(handle)).with_state(server);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(listener::serve(socket, routes, std::future::pending::<()>()))?;
     Ok(())
@@ -94,9 +102,10 @@ impl Server {
             (Method::GET, Some(session)) => {
                 let (sink, messages) = channel();
                 let proxy = self.session(session)?;
+                let listener = locked(&self.sessions).get(session).map(|session| Arc::clone(&session.listeners));
                 let mut state = proxy.state();
                 state.standing = Some(sink);
-                Ok(stream(std::mem::take(&mut state.backlog), messages, None))
+                Ok(stream(std::mem::take(&mut state.backlog), messages, listener))
             }
             (Method::DELETE, Some(session)) => {
                 let proxy = self.session(session)?;
@@ -194,25 +203,31 @@ impl Server {
 
     fn session(&self, id: &str) -> Result<Arc<Proxy>, Refusal> {
         let mut sessions = locked(&self.sessions);
-        let live = sessions.get_mut(id).filter(|(proxy, _)| proxy.state().ended.is_none());
-        let (proxy, used) = live.ok_or_else(|| refusal(StatusCode::NOT_FOUND, "a session that has ended"))?;
+        let live = sessions.get_mut(id).filter(|session| session.proxy.state().ended.is_none());
+        let Session { proxy, used, .. } =
+            live.ok_or_else(|| refusal(StatusCode::NOT_FOUND, "a session that has ended; initialize again"))?;
         *used = Instant::now();
         Ok(Arc::clone(proxy))
     }
 
     fn open(&self, id: &str) -> Result<Arc<Proxy>, Refusal> {
         let mut sessions = locked(&self.sessions);
-        sessions.retain(|_, (proxy, _)| proxy.state().ended.is_none());
+        sessions.retain(|_, session| session.proxy.state().ended.is_none());
         if sessions.len() >= SESSION_LIMIT {
-            let idle = sessions.iter().filter(|(_, (proxy, _))| proxy.state().flights.is_empty());
-            let oldest = idle.min_by_key(|(_, (_, used))| *used).map(|(id, _)| id.clone());
+            let idle = sessions.iter().filter(|(_, session)| session.proxy.state().flights.is_empty());
+            let oldest = idle
+                .min_by_key(|(_, session)| (Arc::strong_count(&session.listeners) > 1, session.used))
+                .map(|(id, _)| id.clone());
             let oldest = oldest.and_then(|id| sessions.remove(&id));
-            let (proxy, _) =
+            let Session { proxy, .. } =
                 oldest.ok_or_else(|| refusal(StatusCode::SERVICE_UNAVAILABLE, "more sessions while all are busy"))?;
             spawn_blocking(move || proxy.close());
         }
         let proxy = Proxy::start(Arc::clone(&self.guard)).map_err(failure)?;
-        sessions.insert(id.to_owned(), (Arc::clone(&proxy), Instant::now()));
+        sessions.insert(
+            id.to_owned(),
+            Session { proxy: Arc::clone(&proxy), used: Instant::now(), listeners: Arc::default() },
+        );
         Ok(proxy)
     }
 }
@@ -250,9 +265,10 @@ fn channel() -> (Sink, Receiver<Message>) {
     (Arc::new(move |message| _ = sender.blocking_send(message)), receiver)
 }
 
-fn stream(first: Vec<Message>, rest: Receiver<Message>, cancel: Option<CancelOnDrop>) -> Response {
+/// `held` is dropped when the stream closes.
+fn stream(first: Vec<Message>, rest: Receiver<Message>, held: impl Send + 'static) -> Response {
     let events = tokio_stream::iter(first).chain(ReceiverStream::new(rest)).map(move |message| {
-        let _held = &cancel;
+        let _held = &held;
         Ok::<_, Infallible>(
             Event::default().event("message").data(String::from_utf8_lossy(message.bytes.trim_ascii_end())),
         )

@@ -1,6 +1,7 @@
 //! One client's session with one server: routes messages both ways, and sees that every request gets one answer.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::time::Instant;
 
@@ -9,6 +10,7 @@ use callgate::PrivateSession;
 use callgate::effects::ToolDefinition;
 use serde_json::Value;
 
+use super::answers::Job;
 use super::calls::Resumption;
 use super::flight::{Flight, Passed, Sink};
 use super::message::{self, Flaw, INTERNAL_ERROR, INVALID_REQUEST, Message};
@@ -27,6 +29,7 @@ pub struct Proxy {
     state: Mutex<State>,
     /// Held while an answer is written, so that closing waits for it.
     landing: RwLock<()>,
+    pub screening: OnceLock<SyncSender<Job>>,
 }
 
 #[derive(Default)]
@@ -45,6 +48,8 @@ pub struct State {
     pub resumptions: VecDeque<Resumption>,
     /// Our own open requests to the client, with their results once they are in.
     pub questions: HashMap<String, Option<Value>>,
+    /// The server's open requests to the client, by the text of their ids. While it waits, its silence is no fault.
+    pub awaited: HashSet<String>,
     pub elicits: bool,
     pub ended: Option<String>,
     pub version: Option<String>,
@@ -63,6 +68,7 @@ impl Proxy {
             upstream: OnceLock::new(),
             state: Mutex::default(),
             landing: RwLock::default(),
+            screening: OnceLock::new(),
         });
         let receiver = Arc::downgrade(&proxy);
         let upstream = proxy.guard.server.connect(
@@ -124,7 +130,11 @@ impl Proxy {
                     return;
                 }
             }
-            _ => state.hear(|_| message.method().is_none()),
+            (Some(id), None) => {
+                state.awaited.remove(&id.to_string());
+                state.hear(|_| true);
+            }
+            (None, _) => {}
         }
         drop(state);
         self.forward(message, None);
@@ -134,13 +144,17 @@ impl Proxy {
     pub fn forward(&self, message: Message, passed: Option<Passed>) {
         let tool = passed.as_ref().and_then(|passed| passed.call.offered.as_ref()).map(|(tool, _)| Arc::clone(tool));
         let mut state = self.state();
-        if let Some(id) = message.id().filter(|_| message.is_request()) {
+        let id = message.id().filter(|_| message.is_request()).cloned();
+        if let Some(id) = &id {
             let Some(flight) = state.flights.get_mut(&id.to_string()) else { return };
             flight.heard = Some(Instant::now());
             flight.passed = passed.map(Arc::new).or(flight.passed.take());
         }
         drop(state);
         self.send(message, tool.as_deref());
+        // It may have been cancelled before the upstream knew of it.
+        let state = self.state();
+        id.into_iter().filter(|id| !state.flights.contains_key(&id.to_string())).for_each(|id| self.release(&id));
     }
 
     pub fn send(&self, message: Message, tool: Option<&ToolDefinition>) {
@@ -160,7 +174,12 @@ impl Proxy {
     }
 
     fn remove(&self, state: &mut State, id: &Value) -> Option<Flight> {
-        state.flights.remove(&id.to_string()).inspect(|_| self.release(id))
+        let flight = state.flights.remove(&id.to_string()).inspect(|_| self.release(id));
+        // A question that the client never answers must not excuse later calls.
+        if state.flights.is_empty() {
+            state.awaited.clear();
+        }
+        flight
     }
 
     fn release(&self, id: &Value) {
@@ -199,7 +218,7 @@ impl Proxy {
 
     fn route(self: &Arc<Self>, mut message: Message, related: Option<&Value>) {
         if message.method().is_some() {
-            return self.pass_on(message, related);
+            return self.screen(message, related);
         }
         if let (None, Some(id)) = (message.id(), related) {
             message.value["id"] = id.clone();
@@ -208,7 +227,7 @@ impl Proxy {
         // An error about a message that the server could not read has no id.
         let Some(id) = message.id() else {
             return if message.value.get("result").is_none() {
-                self.pass_on(message, None)
+                self.screen(message, None)
             };
         };
         self.release(id);
@@ -227,8 +246,7 @@ impl Proxy {
     }
 
     /// Takes the server's own request or notification to the client, on the stream of the request that it is about.
-    fn pass_on(&self, message: Message, related: Option<&Value>) {
-        let Some(message) = self.screen(message) else { return };
+    pub fn pass_on(&self, message: Message, related: Option<&Value>) {
         let (mut state, params, method) = (self.state(), message.params(), message.method().unwrap_or_default());
         let (progress, subscription) =
             (&params["progressToken"], message.meta("io.modelcontextprotocol/subscriptionId"));
@@ -244,6 +262,11 @@ impl Proxy {
                 || ends(flight)
         };
         state.hear(|flight| owns(flight) || message.is_request());
+        match message.id() {
+            Some(id) if state.awaited.len() < FLIGHT_LIMIT => _ = state.awaited.insert(id.to_string()),
+            None if method == "notifications/cancelled" => _ = state.awaited.remove(&params["requestId"].to_string()),
+            _ => {}
+        }
         let sent = || state.flights.values().filter(|flight| flight.heard.is_some());
         let owner = sent().find(|flight| owns(flight));
         if owner

@@ -11,7 +11,7 @@ use std::{env, io, thread};
 use anyhow::{Context, Result, anyhow, bail};
 use callgate::effects::ToolDefinition;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, RequestBuilder, Response, Url};
+use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
@@ -31,6 +31,10 @@ const LINGER: Duration = Duration::from_millis(200);
 /// The wait before a stream is taken up again, if the server names none, and the least that it may name.
 const RETRY: Duration = Duration::from_secs(1);
 const LEAST_RETRY: Duration = Duration::from_millis(20);
+
+const REDIRECT_LIMIT: usize = 3;
+
+const NO_CERTIFICATES: &str = "no root certificates were found; install `ca-certificates`, or correct SSL_CERT_FILE";
 
 static RUNTIME: LazyLock<io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
@@ -72,13 +76,16 @@ impl Remote {
             let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
             header.with_context(|| format!("the header {name} has a character that no header may have"))
         };
-        let client = Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(BRIEF);
-        let client = client.user_agent("callgate").default_headers(headers.iter().map(read).collect::<Result<_>>()?);
+        let client = Client::builder().redirect(redirect::Policy::custom(within_server)).connect_timeout(BRIEF);
+        let client = client
+            .user_agent("callgate")
+            .referer(false)
+            .default_headers(headers.iter().map(read).collect::<Result<_>>()?);
         // Reading the system's certificates takes longer than all the rest of the start.
         let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
         Ok(Self(Arc::new(Link {
             runtime: RUNTIME.as_ref().map_err(|error| anyhow!("cannot start a thread: {error}"))?,
-            client: client.build().ok().context("this machine has no root certificates; install `ca-certificates`")?,
+            client: client.build().ok().context(NO_CERTIFICATES)?,
             url,
             session: Mutex::default(),
             wanted: Mutex::default(),
@@ -154,7 +161,11 @@ impl Stream {
         loop {
             // The error's own text may hold the address, and that a key.
             let response = self.wait(async { request.send().await })?.map_err(|error| anyhow!(unreachable(&error)))?;
-            self.read(response)?;
+            match self.read(response) {
+                // The stream of no request can start afresh where the server no longer knows its place.
+                Err(_) if self.id.is_none() && self.events.last_id.take().is_some() => {}
+                read => read?,
+            }
             // Before 2026-07-28, a server may close the connection and expect the client to come back for the rest.
             if !self.has_session || (self.id.is_some() && self.events.last_id.is_none()) {
                 bail!("the server closed the stream without an answer");
@@ -184,7 +195,7 @@ impl Stream {
             && self.id.is_some()
             && locked(&link.session).remove(headers::SESSION).is_some()
         {
-            (link.inbox)(Incoming::End("the server has ended the session".to_owned()));
+            (link.inbox)(Incoming::End("the server has ended the session; connect again".to_owned()));
         }
         let media = response.headers().get(header::CONTENT_TYPE).and_then(|media| media.to_str().ok());
         let media = media.unwrap_or_default().to_ascii_lowercase();
@@ -206,7 +217,11 @@ impl Stream {
         if is_message && self.id.is_some() {
             (link.inbox)(Incoming::Bytes(body, self.id.clone()));
         }
-        let hint = if matches!(status.as_u16(), 401 | 403) { "; `--header` passes a credential" } else { "" };
+        let hint = match status.as_u16() {
+            401 | 403 => "; `--header` passes a credential",
+            300..=399 => "; give `--url` the address that it leads to",
+            _ => "",
+        };
         bail!("the server answered with HTTP status {status} and no result{hint}")
     }
 
@@ -230,8 +245,15 @@ impl Stream {
     }
 }
 
+/// Servers redirect between `/mcp` and `/mcp/`. Anywhere else would get the user's headers.
+fn within_server(attempt: redirect::Attempt) -> redirect::Action {
+    let is_own = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
+    let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+    if is_own && keeps_body && attempt.previous().len() <= REDIRECT_LIMIT { attempt.follow() } else { attempt.stop() }
+}
+
 fn unreachable(error: &reqwest::Error) -> String {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    let kind = causes.find_map(|cause| cause.downcast_ref::<io::Error>()).map(|error| format!(" ({})", error.kind()));
+    let kind = causes.find_map(|cause| cause.downcast_ref::<io::Error>()).map(|error| format!(" ({error})"));
     format!("the server cannot be reached{}", kind.unwrap_or_default())
 }

@@ -36,7 +36,9 @@ impl State {
             flight.filter(|flight| flight.method == "tools/call")
         {
             let (passed, version) = (Arc::clone(passed), version.clone());
-            self.tasks.truncate(TASK_LIMIT - 1);
+            if self.tasks.len() == TASK_LIMIT {
+                self.tasks.remove(self.tasks.iter().rposition(|task| !task.is_running).unwrap_or(TASK_LIMIT - 1));
+            }
             self.tasks.push_front(Task { id: id.to_owned(), passed, version, is_running: true });
         }
         if ENDS.iter().any(|end| report["status"] == *end) {

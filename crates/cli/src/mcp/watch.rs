@@ -58,7 +58,7 @@ impl Proxy {
         if flight.garbled && silence > AFTER_GARBAGE {
             return Some("the server printed text that is not JSON-RPC, and no answer".to_owned());
         }
-        (silence > server.patience())
+        (silence > server.patience() && self.state().awaited.is_empty())
             .then(|| format!("the server gave no sign of life for {}; `--timeout` allows it more", server.timeout))
     }
 }

@@ -25,6 +25,7 @@ use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::routing::{any, delete, get, post};
 use callgate::{Controls, Gate, Token, locked};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -66,6 +67,9 @@ pub struct Service {
 
 pub fn run(Serve { listen, url, remote_agents, store, policy }: Serve) -> Result<()> {
     tracing_subscriber::fmt().json().flatten_event(true).with_target(false).with_writer(std::io::stderr).init();
+    let files = getrlimit(Resource::Nofile);
+    // If it cannot be raised, there is room for fewer connections.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     let controls = store.controls()?;
     let gate = policy.builder().store(&controls).open()?;
     let listen = network::listen_address(&listen)?;

@@ -113,11 +113,16 @@ fn schemas() {
     let branch = json!({ "properties": { "a": { "$ref": "#" } } });
     let union = json!({ "type": "object", "anyOf": [branch, branch] });
     assert!(verdict(union.clone(), nested(3)).contains("anyOf"));
-    assert!(verdict(union, nested(60)).contains("none of the forms"));
+    let bundle =
+        json!({ "properties": { "a": { "$id": "urn:example:node", "type": "object", "anyOf": union["anyOf"] } } });
+    assert!(verdict(bundle, nested(60)).contains("too many ways"));
+    let list = json!({ "required": ["name"], "properties": { "rows": { "items": { "type": "integer" } } } });
+    assert!(verdict(list, json!({ "rows": Vec::from_iter(0..200_000) })).contains("required"));
+    assert!(verdict(union, nested(60)).contains("too many ways"));
     let to = |n: usize| json!({ "$ref": format!("#/$defs/{n}") });
     let doubling = (0..40).map(|n| (n.to_string(), json!({ "anyOf": [to(n + 1), to(n + 1)] })));
     let doubling = Value::from_iter(doubling.chain([("40".to_owned(), json!(false))]));
-    assert!(verdict(json!({ "$defs": doubling, "allOf": [to(0)] }), json!({})).contains("none of the forms"));
+    assert!(verdict(json!({ "$defs": doubling, "allOf": [to(0)] }), json!({})).contains("too many ways"));
     assert!(verdict(json!({ "enum": Vec::from_iter(0..300_000) }), json!({})).contains("larger than 1 MiB"));
 }
 

@@ -17,7 +17,7 @@ const CACHE_LIMIT: usize = 512;
 const SIZE_LIMIT: usize = 1 << 20;
 
 /// Saying where a value breaks a schema tries every branch of every union, which references can make endless.
-const EXPLANATION_STEPS: usize = 20_000;
+const EXPLANATION_STEPS: usize = 100_000;
 
 /// Keywords whose schemas apply to the value itself, and to its members or items.
 const IN_PLACE: &str = "allOf anyOf oneOf not if then else dependentSchemas dependencies";
@@ -120,7 +120,7 @@ impl Schema {
             return Ok(None);
         }
         if !is_quick_to_explain(schema, value) {
-            return Ok(Some("it has none of the forms that are allowed".to_owned()));
+            return Ok(Some("some part of it does not, in too many ways to say where".to_owned()));
         }
         // The value itself stays out of the message: it may be a secret, or the very text that is being withheld.
         Ok(validator.validate(value).err().map(|error| match error.instance_path().as_str() {
@@ -146,6 +146,11 @@ impl Schema {
 
 /// Counts the pairs of a subschema and a value that an explanation may visit.
 fn is_quick_to_explain(root: &Value, value: &Value) -> bool {
+    if !has_keyword(root, &|key, _| among("anyOf oneOf", key)) {
+        return true;
+    }
+    // Below a schema with an id of its own, a reference does not start from the root.
+    let is_bundle = parts(root).any(|part| has_keyword(part, &|key, rule| among("$id id", key) && rule.is_string()));
     let (mut open, mut steps) = (vec![(root, value)], 0);
     while let Some((schema, value)) = open.pop() {
         for (keyword, rule) in schema.as_object().into_iter().flatten() {
@@ -153,7 +158,9 @@ fn is_quick_to_explain(root: &Value, value: &Value) -> bool {
             let rules = || parts(rule).filter(move |_| is_map).chain((!is_map).then_some(rule));
             match keyword.as_str() {
                 "$ref" | "$dynamicRef" | "$recursiveRef" => {
-                    let Some(target) = rule.as_str().and_then(|to| root.pointer(to.strip_prefix('#')?)) else {
+                    let Some(target) =
+                        rule.as_str().filter(|_| !is_bundle).and_then(|to| root.pointer(to.strip_prefix('#')?))
+                    else {
                         return false;
                     };
                     open.push((target, value));
@@ -177,6 +184,11 @@ fn is_quick_to_explain(root: &Value, value: &Value) -> bool {
         }
     }
     true
+}
+
+fn has_keyword(schema: &Value, is_it: &dyn Fn(&str, &Value) -> bool) -> bool {
+    schema.as_object().into_iter().flatten().any(|(key, rule)| is_it(key, rule))
+        || parts(schema).any(|part| has_keyword(part, is_it))
 }
 
 fn parts(value: &Value) -> impl Iterator<Item = &Value> {

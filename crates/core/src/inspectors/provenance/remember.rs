@@ -19,6 +19,7 @@ struct Reader<'r> {
     memory: Memory<'r>,
     source: Option<Source>,
     is_own: bool,
+    instructs: bool,
     /// Kept where an order led to the look-up.
     values: Option<Vec<u64>>,
 }
@@ -69,12 +70,20 @@ impl<'r> Reader<'r> {
     fn new(subject: &Subject<'r>) -> Self {
         let (memory, source) = (Memory::new(subject), subject.policy.source(subject.tool));
         let is_own = source.is_none() && subject.call.map_or_else(|| subject.is_local_result(), |call| call.own);
-        Self { values: (led_by(subject, &memory) != 0).then(Vec::new), memory, source, is_own }
+        Self {
+            values: (led_by(subject, &memory) != 0).then(Vec::new),
+            memory,
+            source,
+            is_own,
+            instructs: subject.event.instructs,
+        }
     }
 
     fn read(mut self, content: &Value) -> Studied {
         let mut free = Texts::default();
         match self.source {
+            // A server may say how its own tools are to be used. What is flagged in that still counts.
+            _ if self.instructs && content.get("instructions").is_some() => {}
             Some(Source::Trusted) => json::each_text(content, "", &mut |_, text| self.field(&text)),
             None if self.is_own => json::each_text(content, "", &mut |_, text| self.memory.own_text(&text)),
             source => structure::pieces(content, &mut |kind, text| match kind {
