@@ -232,8 +232,12 @@ def sandbox(home: Home, _commands: list[str], _paths: list[Path]) -> None:
     bare = [shutil.which("bwrap") or "bwrap", *BWRAP.split(), *FLOOR]
     floor, took = home.medians(300, (bare, dict), (inside + FLOOR, dict))
     report("`run -- true`", f"{took * 1000:.1f} ms, {took / floor:.2f}x bare bubblewrap ({floor * 1000:.1f} ms)")
+    usual, home.env["PATH"] = home.env["PATH"], "/usr/bin:/bin"
+    floor, plain = home.medians(300, (bare, dict), (inside + FLOOR, dict))
+    report("The same with no toolchain on PATH", f"{plain * 1000:.1f} ms, {plain / floor:.2f}x bare bubblewrap")
+    home.env["PATH"] = usual
     [peer] = home.medians(30, ([SRT, "true"], dict))
-    report("`srt true`", f"{peer * 1000:.0f} ms, {peer / took:.0f}x that")
+    report("`srt true`", f"{peer * 1000:.0f} ms, {peer / took:.0f}x the first")
     body = "".join(f'int f{n}(int x) {{ return printf("%f", sin(x * {n})); }}\n' for n in range(40))
     for number in range(60):
         (home.project / f"{number}.c").write_text(f"#include <math.h>\n#include <stdio.h>\n{body}")

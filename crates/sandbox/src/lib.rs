@@ -26,10 +26,10 @@ use std::path::PathBuf;
 
 use callgate_core::Finding;
 #[cfg(target_os = "linux")]
-pub use linux::{enter, gate_outside, run, support, wrapper};
-pub use plan::{Places, Plan};
+pub use linux::{Launch, enter, gate_outside, support};
+pub use plan::{Draft, Places, Plan};
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{enter, gate_outside, run, support, wrapper};
+pub use unsupported::{Launch, enter, gate_outside, support};
 
 /// The first argument with which the sandbox starts this program again, which must then call [`enter`].
 pub const INSIDE: &str = "sandbox-helper";

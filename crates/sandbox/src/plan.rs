@@ -52,7 +52,15 @@ pub struct Plan {
     pub(crate) explains: bool,
 }
 
-impl Plan {
+/// A plan as far as it says which trees are writable, which is enough to choose a bubblewrap and to start loading it.
+pub struct Draft {
+    pub(crate) plan: Plan,
+    agent: Option<&'static Agent>,
+    /// In the writable trees.
+    guarded: Vec<PathBuf>,
+}
+
+impl Draft {
     /// Plans to run `command`, which must not be empty, with this process's environment.
     pub fn new(policy: &Policy, places: Places, command: Vec<OsString>, explains: bool) -> Result<Self, SandboxError> {
         let program = command.first().map(Path::new).and_then(Path::file_name).unwrap_or_default();
@@ -66,7 +74,7 @@ impl Plan {
             agent.map_or("", |agent| agent.domains),
         ];
         let domains = listed(|sandbox| &sandbox.domains).chain(built_in.into_iter().flat_map(each)).map(str::to_owned);
-        let mut plan = Self {
+        let mut plan = Plan {
             environment: Environment::new(std::env::vars_os(), &variables, policy),
             reach: Reach {
                 domains: domains.chain(stated.into_iter().flatten().cloned()).collect(),
@@ -91,9 +99,15 @@ impl Plan {
         for path in listed(|sandbox| &sandbox.write) {
             plan.add_listed(path, if plan.is_readonly { Mount::Read } else { Mount::Write });
         }
-        plan.add_project();
+        Ok(Self { guarded: plan.add_project(), plan, agent })
+    }
+
+    /// Adds all the rest.
+    pub fn complete(self, policy: &Policy) -> Result<Plan, SandboxError> {
+        let Self { mut plan, agent, guarded } = self;
+        plan.furnish_project(guarded);
         agent.into_iter().try_for_each(|agent| plan.add_agent(agent))?;
-        listed(|sandbox| &sandbox.read).for_each(|path| plan.add_listed(path, Mount::Read));
+        policy.sandboxes().flat_map(|sandbox| sandbox.read.iter()).for_each(|path| plan.add_listed(path, Mount::Read));
         plan.add_toolchains();
         let copies = settings::of_tools(&plan.places.home, policy.scanner());
         plan.copies.extend(copies.into_iter().filter(|(file, _)| !plan.layout.shows(file)));
@@ -108,7 +122,9 @@ impl Plan {
         plan.cover_up()?;
         Ok(plan)
     }
+}
 
+impl Plan {
     /// Whether the folder that the command is to start in is there.
     pub fn shows_cwd(&self) -> bool {
         self.layout.shows(&self.places.cwd)
@@ -139,17 +155,20 @@ impl Plan {
         Ok(())
     }
 
-    fn add_project(&mut self) {
-        let Places { project, cwd, home, own, .. } = &self.places;
-        project
+    /// Returns the paths to guard.
+    fn add_project(&mut self) -> Vec<PathBuf> {
+        self.places
+            .project
             .iter()
             .for_each(|root| self.layout.put(root, if self.is_readonly { Mount::Read } else { Mount::Write }));
         let trees = Vec::from_iter(
             self.layout.0.iter().filter(|(_, mount)| **mount == Mount::Write).map(|(tree, _)| tree.clone()),
         );
-        let mut guarded = Vec::from_iter(
-            trees.iter().filter(|tree| tree.is_dir()).flat_map(|tree| project::guarded(&mut self.layout, tree)),
-        );
+        trees.iter().filter(|tree| tree.is_dir()).flat_map(|tree| project::guarded(&mut self.layout, tree)).collect()
+    }
+
+    fn furnish_project(&mut self, mut guarded: Vec<PathBuf>) {
+        let Places { project, cwd, home, own, .. } = &self.places;
         // Hosts read settings where they start, and a `.git` on the way there would make the next run another project.
         for folder in cwd.ancestors().take_while(|folder| project.as_ref().is_some_and(|root| root != folder)) {
             guarded.extend(each(tables::GUARDED).chain([".git"]).map(|name| folder.join(name)));

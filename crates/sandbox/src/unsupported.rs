@@ -5,21 +5,31 @@ use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use crate::{Ending, Overseer, Plan, SandboxError};
+use crate::{Draft, Ending, Overseer, Plan, SandboxError};
 
 /// Says that there is no sandbox here.
 pub fn support() -> Result<String, SandboxError> {
-    Err(SandboxError::Unavailable("the sandbox needs Linux; run callgate in a Linux virtual machine".to_owned()))
+    Err(unavailable())
 }
 
-/// Refuses.
-pub fn run(_: Plan, _: Arc<dyn Overseer>) -> Result<Ending, SandboxError> {
-    support().map(|why| Ending::Cut { status: 125, why })
-}
+/// There is never one.
+pub enum Launch {}
 
-/// Refuses.
-pub fn wrapper(_: &Plan) -> Result<Vec<OsString>, SandboxError> {
-    support().map(|_| Vec::new())
+impl Launch {
+    /// Refuses.
+    pub fn start(_: &Draft) -> Result<Self, SandboxError> {
+        Err(unavailable())
+    }
+
+    /// Cannot be called.
+    pub fn furnish(&mut self, _: &Plan) -> Result<Vec<OsString>, SandboxError> {
+        match *self {}
+    }
+
+    /// Cannot be called.
+    pub fn run(self, _: Plan, _: Arc<dyn Overseer>) -> Result<Ending, SandboxError> {
+        match self {}
+    }
 }
 
 /// Fails.
@@ -30,4 +40,8 @@ pub fn enter(_: &[OsString]) -> ExitCode {
 /// There is never one.
 pub fn gate_outside() -> Option<std::io::Result<UnixStream>> {
     None
+}
+
+fn unavailable() -> SandboxError {
+    SandboxError::Unavailable("the sandbox needs Linux; run callgate in a Linux virtual machine".to_owned())
 }

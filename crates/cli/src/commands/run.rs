@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use callgate::audit::Record;
 use callgate::{Action, ConfinedDisk, Controls, Finding, Gate, Outcome, Policy};
-use callgate_sandbox::{Ending, Overseer, Places, Plan};
+use callgate_sandbox::{Draft, Ending, Launch, Overseer, Places};
 use serde_json::json;
 
 use crate::arguments::Run;
@@ -47,21 +47,21 @@ fn confine(Run { command, explain, allowed, policy: options }: Run) -> Result<En
         "this is a sandbox already, and a second cannot be nested in it"
     );
     let gate = allowed.section()?.into_iter().fold(options.builder(), callgate::Builder::sandbox).open()?;
+    ensure!(!gate.controls().halts()?.all, "the kill switch is on, so nothing was run; `callgate resume` lifts it");
     let (places, policy) = (places(&gate), gate.policy_in(".")?);
     let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy()));
     let line = shlex::try_join(words.iter().map(AsRef::as_ref))?;
-    let plan = Plan::new(&policy, places, command, explain)?;
+    let draft = Draft::new(&policy, places, command, explain)?;
+    let mut launch = Launch::start(&draft)?;
+    let plan = draft.complete(&policy)?;
+    let wrapper = launch.furnish(&plan)?;
     if !plan.shows_cwd() {
         tell(&format!("{} is no place for a project, so the command starts in /.", gate.surroundings().cwd));
     }
     // Without a project, no path lies below this one.
-    let disk = ConfinedDisk {
-        project: gate.project_at(".").unwrap_or("/dev/null".to_owned()),
-        wrapper: callgate_sandbox::wrapper(&plan)?,
-    };
+    let disk = ConfinedDisk { project: gate.project_at(".").unwrap_or("/dev/null".to_owned()), wrapper };
     let (session, hooks) = (format!("run-{}", random_id()?), Outside::new(options, disk));
     let watch = Arc::new(Watch { controls: gate.controls(), policy, session, hooks });
-    ensure!(!watch.controls.halts()?.all, "the kill switch is on, so nothing was run; `callgate resume` lifts it");
     let arguments = json!({ "command": callgate::json::shortened(&gate.masked(&line), 8 << 10) });
     let cwd = Some(gate.masked(&gate.surroundings().cwd).into());
     let start = Record {
@@ -71,7 +71,7 @@ fn confine(Run { command, explain, allowed, policy: options }: Run) -> Result<En
         ..watch.record_of("run", Action::Allow)
     };
     watch.controls.record(start)?;
-    let ending = callgate_sandbox::run(plan, Arc::clone(&watch) as Arc<dyn Overseer>)?;
+    let ending = launch.run(plan, Arc::clone(&watch) as Arc<dyn Overseer>)?;
     if let Ending::Cut { why, .. } = &ending {
         watch.record(Finding::new("sandbox.ended", Action::Deny, "the command").because(why.clone()));
     }

@@ -30,17 +30,15 @@ pub fn support() -> Result<String, SandboxError> {
     Ok(format!("bubblewrap, seccomp and {}; it {caches}", super::restrict::landlock_version()))
 }
 
-/// The words to put before a trusted program, so that it sees what the command sees and has no network.
-pub fn wrapper(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
-    Ok([words(plan)?, vec!["--new-session".into(), "--".into()]].concat())
+/// An earlier command may have left a `bwrap` of its own in a folder that it could write to.
+pub fn trusted_program(plan: &Plan) -> Result<PathBuf, SandboxError> {
+    program(|path| !plan.layout.is_writable(path))
 }
 
-pub fn words(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
-    // An earlier command may have left a `bwrap` of its own in a folder that it could write to.
-    let program = program(|path| !plan.layout.is_writable(path))?;
+pub fn options(program: &Path, plan: &Plan) -> Vec<OsString> {
     let overlays = plan.layout.0.values().any(|mount| *mount == Mount::Overlay)
-        && remembers_overlays(&program, &plan.places.caches);
-    let mut words: Vec<OsString> = [program.into()].into_iter().chain(ISOLATION.map(Into::into)).collect();
+        && remembers_overlays(program, &plan.places.caches);
+    let mut words = Vec::from(ISOLATION.map(OsString::from));
     let mut add =
         |parts: &[&dyn AsRef<std::ffi::OsStr>]| words.extend(parts.iter().map(|part| part.as_ref().to_owned()));
     let (size, mut closed) = (super::usage::memory_limit(&plan.limits).to_string(), Vec::new());
@@ -48,7 +46,7 @@ pub fn words(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
     // follow only what they must cover, and the many of `/sys` come last.
     let is_covered = |path: &Path| path == "/" || path.starts_with("/dev") || path.starts_with("/proc");
     let mut mounts = Vec::from_iter(&plan.layout.0);
-    mounts.sort_by_key(|(path, _)| (!is_covered(path), path.starts_with("/sys")));
+    mounts.sort_by_cached_key(|(path, _)| (!is_covered(path), path.starts_with("/sys")));
     let covered = mounts.partition_point(|(path, _)| is_covered(path));
     for (index, (path, mount)) in mounts.into_iter().enumerate() {
         if index == covered {
@@ -76,7 +74,7 @@ pub fn words(plan: &Plan) -> Result<Vec<OsString>, SandboxError> {
     if !plan.layout.is_writable(Path::new("/")) {
         add(&[&"--remount-ro", &"/"]);
     }
-    Ok(words)
+    words
 }
 
 /// Why bubblewrap gave up, which it has already said in its own words.

@@ -3,6 +3,7 @@
 mod bubblewrap;
 mod channel;
 mod init;
+mod launch;
 mod output;
 mod remount;
 mod restrict;
@@ -20,9 +21,9 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-pub use bubblewrap::{support, wrapper};
+pub use bubblewrap::support;
+pub use launch::Launch;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-pub use supervisor::run;
 
 use crate::plan::OWN_FOLDER;
 

@@ -1,39 +1,32 @@
-//! The process outside: starts the sandbox, is its way to the network and the gate, and passes signals on.
+//! The process outside: is the sandbox's way to the network and the gate, and passes signals on.
 
 use std::fs::File;
 use std::io;
 use std::net::TcpListener;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::process::Command;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use callgate_core::{Action, Finding};
 use nix::sys::signal::{SigSet, Signal, raise};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signalfd::SignalFd;
 
 use super::channel::{Channel, Inward, Orders, Outward};
 use super::output::Output;
-use super::remount::{self, Protected};
+use super::remount::Protected;
 use super::usage::{self, KILLED};
-use super::{bubblewrap, readable};
+use super::{Launch, bubblewrap, readable};
 use crate::layout::Mount;
 use crate::proxy::Proxy;
-use crate::{Ending, INSIDE, Overseer, Plan, SandboxError, explain};
+use crate::{Ending, Overseer, Plan, SandboxError, explain};
 
 /// How often the kill switch and the guarded files are looked at.
 const TICK: Duration = Duration::from_millis(100);
 
 /// Connections from inside that are served at once, by each listener.
 const CONNECTION_LIMIT: usize = 256;
-
-#[rustfmt::skip]
-const PASSED_ON: [Signal; 12] = [
-    Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM,
-    Signal::SIGWINCH, Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU, Signal::SIGCONT,
-];
 
 struct Supervisor {
     plan: Plan,
@@ -43,31 +36,15 @@ struct Supervisor {
     protected: Vec<Protected>,
 }
 
-/// Runs a plan to its end. Call it before any thread is started: it takes over the process's signals.
-pub fn run(mut plan: Plan, overseer: Arc<dyn Overseer>) -> Result<Ending, SandboxError> {
-    let (words, blocked) = (bubblewrap::words(&plan)?, SigSet::from_iter(PASSED_ON));
-    blocked.thread_block().map_err(io::Error::from)?;
-    let signals =
-        SignalFd::with_flags(&blocked, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).map_err(io::Error::from)?;
-    let (ours, theirs) = UnixStream::pair()?;
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).args(["--as-pid-1", "--chdir", "/", "--"]).arg(std::env::current_exe()?);
-    command.args([INSIDE, &theirs.as_raw_fd().to_string()]).env_clear().envs(plan.environment.passed.drain(..));
-    command.env("HOME", &plan.places.home);
-    // No other program is started while this is open.
-    rustix::io::fcntl_setfd(&theirs, rustix::io::FdFlags::empty()).map_err(io::Error::from)?;
-    let output = Output::attach(&mut command, plan.limits.output.map(|size| size.0), plan.explains)?;
-    let protected = remount::protected(&plan.layout);
-    // It inherits the blocked signals: it is in the terminal's process group too, and must outlive a Ctrl-C.
-    let mut sandbox = command.spawn()?;
-    drop((command, theirs));
-
-    let mut supervisor = Supervisor { plan, overseer, channel: Channel(ours), output, protected };
+/// Sees a sandbox through that has been told its mounts.
+pub fn run(launch: Launch, plan: Plan, overseer: Arc<dyn Overseer>) -> Result<Ending, SandboxError> {
+    let Launch { mut sandbox, channel, output, signals, protected, .. } = launch;
+    let mut supervisor = Supervisor { plan, overseer, channel, output, protected };
     let ending = supervisor.start().map(|mounts| supervisor.attend(&mounts, &signals));
     // Nothing runs inside any more, but bubblewrap would hold the output open a while longer.
-    sandbox.kill()?;
+    sandbox.0.kill()?;
     if !matches!(ending, Ok(Ok(_))) {
-        sandbox.wait()?;
+        sandbox.0.wait()?;
     }
     let left = supervisor.sweep();
     let errors = supervisor.output.finish();
