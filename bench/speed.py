@@ -132,6 +132,12 @@ def hooks(home: Home, commands: list[str], paths: list[Path]) -> None:
     home.beside_floor("Hook, after a call with 10 KB of output", HOOK, lambda: home.event("after", "cat", next(pieces)))
     fetch = {"tool_name": "WebFetch", "tool_input": {"url": "https://a.example"}}
     home.beside_floor("The same for third-party text", HOOK, lambda: home.event("web", "", next(pieces)) | fetch)
+    # Now and then a session's marks move into its table, which a median hides.
+    rounds = [
+        (home.seconds(FLOOR), home.seconds(HOOK, home.event("web", "", next(pieces)) | fetch)) for _ in range(1000)
+    ]
+    floor, took = map(statistics.mean, zip(*rounds, strict=True))
+    report("Its mean, after 10 MB of such text", f"{took * 1000:.2f} ms, {took / floor:.2f}x /bin/true")
     user_policy = home.write(".config/callgate/policy.yaml", [policy(30)])
     home.beside_floor("Hook, with 30 CEL rules", HOOK, call)
     os.remove(user_policy)
