@@ -138,6 +138,12 @@ def hooks(home: Home, commands: list[str], paths: list[Path]) -> None:
     ]
     floor, took = map(statistics.mean, zip(*rounds, strict=True))
     report("Its mean, after 10 MB of such text", f"{took * 1000:.2f} ms, {took / floor:.2f}x /bin/true")
+    with open(CALLGATE, "rb") as binary:
+        os.fsync(binary.fileno())
+        os.posix_fadvise(binary.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    home.beside_floor("Hook, before a call, once the binary has been read from disk", HOOK, call)
+    # Writing it anew puts it into the cache as the installation did.
+    os.replace(shutil.copy(CALLGATE, f"{CALLGATE}.new"), CALLGATE)
     user_policy = home.write(".config/callgate/policy.yaml", [policy(30)])
     home.beside_floor("Hook, with 30 CEL rules", HOOK, call)
     os.remove(user_policy)

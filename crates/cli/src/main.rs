@@ -32,6 +32,9 @@ fn main() -> ExitCode {
     {
         return callgate_sandbox::enter(rest);
     }
+    if words.first().is_some_and(|command| command == "hook") {
+        system::load_in_large_pieces();
+    }
     system::use_built_in_resolver();
     // The plain hook is what hosts run for every tool call, and needs none of the argument parser.
     if let [command, host] = &words[..]

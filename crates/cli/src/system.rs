@@ -52,6 +52,20 @@ pub fn keep_freed_memory() {
     }
 }
 
+/// Has Linux read the program from disk in large pieces. They stay so in its cache, and each later start maps them faster.
+pub fn load_in_large_pieces() {
+    #[cfg(static_glibc)]
+    {
+        unsafe extern "C" {
+            static __executable_start: u8;
+            static etext: u8;
+        }
+        let (start, end) = (&raw const __executable_start, &raw const etext);
+        // SAFETY: this is advice about the program's own pages, and changes none of them.
+        unsafe { libc::madvise(start.cast_mut().cast(), end.addr() - start.addr(), libc::MADV_HUGEPAGE) };
+    }
+}
+
 /// Keeps a static binary from loading the system's name service modules, which would crash it once the system's C
 /// library is no longer the one that it was built with. That takes effect at the first look-up.
 pub fn use_built_in_resolver() {
