@@ -116,13 +116,13 @@ pub fn uninstall(host: Option<Host>) -> Result<()> {
         Ok(())
     })?;
     restored?;
-    let caches = std::env::var_os("XDG_CACHE_HOME").map(std::path::PathBuf::from).filter(|folder| folder.is_absolute());
+    let caches = super::run::caches(&folders.home, std::env::var_os("XDG_CACHE_HOME").map(Into::into));
     match found {
         true => println!(
             "Your policy in {}, the audit log in {} and any sandbox caches in {} are kept.",
             folders.config.display(),
             folders.state.display(),
-            caches.unwrap_or_else(|| folders.home.join(".cache")).join("callgate").display()
+            caches.display()
         ),
         false => println!("No hooks of callgate were installed."),
     }

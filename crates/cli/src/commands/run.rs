@@ -88,8 +88,13 @@ fn places(gate: &Gate) -> Places {
         project: gate.project_at(".").map(PathBuf::from),
         state: PathBuf::from(&around.state),
         own: around.own_files.iter().map(PathBuf::from).chain(std::env::current_exe()).collect(),
-        caches: cache.unwrap_or_else(|| Path::new(&around.home).join(".cache")).join("callgate"),
+        caches: caches(Path::new(&around.home), cache),
     }
+}
+
+/// Where the sandbox keeps its caches.
+pub fn caches(home: &Path, xdg_cache_home: Option<PathBuf>) -> PathBuf {
+    xdg_cache_home.filter(|folder| folder.is_absolute()).unwrap_or_else(|| home.join(".cache")).join("callgate")
 }
 
 fn tell(text: &str) {

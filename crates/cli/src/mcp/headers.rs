@@ -24,8 +24,13 @@ type Parameter<'v> = (&'v Value, &'v Value, &'v Value);
 
 /// Those that a stateless message must have.
 pub fn of(message: &Message, tool: Option<&ToolDefinition>) -> HeaderMap {
-    let stated = stated(message, tool).into_iter().filter(|_| message.stated_version().is_some());
-    stated.filter_map(|(name, text)| Some((name, encoded(&text?).try_into().ok()?))).collect()
+    if message.stated_version().is_none() {
+        return HeaderMap::new();
+    }
+    stated(message, tool)
+        .into_iter()
+        .filter_map(|(name, text)| Some((name, encoded(&text?).try_into().ok()?)))
+        .collect()
 }
 
 /// What is wrong with a client's headers: one says something else than its message, or a stateless request lacks one.

@@ -151,14 +151,13 @@ impl Server {
     async fn post(&self, headers: &HeaderMap, session: Option<&str>, body: Vec<u8>) -> Result<Response, Refusal> {
         let message =
             Message::parse(body).map_err(|flaw| (StatusCode::BAD_REQUEST, Box::new(flaw.answers().swap_remove(0))))?;
-        let shared = self.session(SHARED).ok().filter(|_| message.stated_version().is_some());
-        let tool = shared.zip(message.name().filter(|_| message.method() == Some("tools/call")));
-        let tool = tool.and_then(|(proxy, name)| proxy.state().tools.get(name).map(|(tool, _)| Arc::clone(tool)));
+        let (is_stateless, is_request) = (message.stated_version().is_some(), message.is_request());
+        let called = message.name().filter(|_| is_stateless && message.method() == Some("tools/call"));
+        let tool = called.and_then(|name| Some(Arc::clone(&self.session(SHARED).ok()?.state().tools.get(name)?.0)));
         if let Some(fault) = headers::fault(headers, &message, tool.as_deref()) {
             let text = format!("callgate did not pass this on: {fault}.");
             return Err((StatusCode::BAD_REQUEST, Message::error(&message.value["id"], HEADER_MISMATCH, &text).into()));
         }
-        let (is_stateless, is_request) = (message.stated_version().is_some(), message.is_request());
         let opened =
             (message.method() == Some("initialize") && !is_stateless).then(random_id).transpose().map_err(failure)?;
         let proxy = match (opened.as_deref(), session) {

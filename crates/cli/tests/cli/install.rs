@@ -59,7 +59,7 @@ fn each_host_gets_its_fail_closed_option_and_a_hook_that_works() {
         );
     }
     assert_eq!(home.run(&["doctor"]).gives(0, "Policy").stdout.matches("refused a test call").count(), 5);
-    home.run(&["uninstall"]).gives(0, "goose: hooks removed");
+    home.run(&["uninstall"]).gives(0, "goose: hooks removed").gives(0, "/.cache/callgate are kept");
     assert!(!home.path.join(".agents/plugins/callgate").exists());
     home.run(&["doctor"]).gives(1, "none are installed");
 }

@@ -106,10 +106,9 @@ impl Schema {
         value: &Value,
         parsed: impl Fn() -> Option<Value>,
     ) -> Result<Option<String>, InspectError> {
-        if json::size(schema) > SIZE_LIMIT {
+        let Some(validator) = self.validator(schema)? else {
             return Ok(Some("that schema is larger than 1 MiB".to_owned()));
-        }
-        let validator = self.validator(schema)?;
+        };
         let parsed = parsed().filter(|_| !validator.is_valid(value));
         let value = parsed.as_ref().unwrap_or(value);
         let value = value
@@ -129,18 +128,22 @@ impl Schema {
         }))
     }
 
-    fn validator(&self, schema: &Value) -> Result<Arc<Validator>, InspectError> {
+    /// None for a schema that is too large to compile.
+    fn validator(&self, schema: &Value) -> Result<Option<Arc<Validator>>, InspectError> {
         let key = Hasher::new(&[0; 16]).of_json(schema, &[]);
         let mut compiled = self.compiled.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         if let Some((_, validator)) = compiled.get(&key).filter(|(known, _)| known == schema) {
-            return Ok(Arc::clone(validator));
+            return Ok(Some(Arc::clone(validator)));
+        }
+        if json::size(schema) > SIZE_LIMIT {
+            return Ok(None);
         }
         let validator = jsonschema::validator_for(schema)
             .map_err(|_| "a schema in the policy is not valid; see `callgate policy check`")?;
         if compiled.len() >= CACHE_LIMIT {
             compiled.clear();
         }
-        Ok(Arc::clone(&compiled.entry(key).insert_entry((schema.clone(), Arc::new(validator))).get().1))
+        Ok(Some(Arc::clone(&compiled.entry(key).insert_entry((schema.clone(), Arc::new(validator))).get().1)))
     }
 }
 
