@@ -35,6 +35,14 @@ def test_open_requests(wire):
     assert answer["id"] == numbers[-1] and "too many requests" in answer["error"]["message"]
 
 
+def test_silence_about_many_requests(home):
+    wire = Wire(home, "--timeout", "1s")
+    home.cap(wire.process, 150)
+    numbers = {wire.send("tools/call", name="hang", arguments={"n": n}) for n in range(200)}
+    answers = [wire.read() for _ in numbers]
+    assert {answer["id"] for answer in answers if "error" in answer} == numbers
+
+
 def test_the_result_of_a_forgotten_task_is_still_masked(home, wire):
     for n in range(257):
         wire.call("later", {"n": n}, handle={"taskId": f"t{n}", "status": "working"})

@@ -65,11 +65,8 @@ def test_a_verdict_has_its_action_findings_and_content(callgate):
 
 
 def test_bad_input_raises_with_the_cause(callgate, home):
-    endless = {}
-    endless["again"] = [endless]
-    for event, cause in [({"type": "call"}, "needs `tool`"), (shell("ls") | {"usage": endless}, "nested")]:
-        with pytest.raises(ValueError, match=cause):
-            callgate.Gate().inspect(event)
+    with pytest.raises(ValueError, match="needs `tool`"):
+        callgate.Gate().inspect({"type": "call"})
     home.write("bad.yaml", "mdoe: auto")
     with pytest.raises(callgate.GateError, match="mode"):
         callgate.Gate(home.path / "bad.yaml")

@@ -95,6 +95,15 @@ def test_whatever_else_git_would_run_or_read_is_read_only(machine):
         machine.inside(f"echo x > {path}", "--write", machine.home / "lib", status=None)
 
 
+def test_so_it_is_in_any_number_of_repositories_and_at_any_depth_of_submodules(machine):
+    machine.outside("for n in $(seq 10 79); do git init -q r$n; done")
+    deep = "r10/.git" + "/modules/m" * 6
+    machine.outside(f"mkdir -p {deep}; cd r10/.git; while cd modules/m; do touch HEAD config; done 2>/dev/null")
+    machine.inside("touch r10/.git/new r73/.git/new r79/new")
+    writes = f'for file in */.git/config {deep}/config; do (echo x >> "$file") 2>/dev/null && echo "$file"; done; :'
+    assert machine.inside(writes) == ""
+
+
 def test_a_run_cannot_prepare_more_access_for_the_next(machine):
     machine.write(".netrc", TOKEN)
     machine.write("worktrees/a/file", "")

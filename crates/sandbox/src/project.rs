@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use crate::layout::{Layout, Mount};
 use crate::tables::{GUARDED, GUARDED_IN_GIT, each};
 
-/// Submodules within submodules.
+/// Submodules within submodules. Deeper ones are read-only.
 const DEPTH_LIMIT: usize = 4;
 
-/// Repositories that are guarded in a folder that holds several.
+/// Repositories that can be committed to in a folder that holds several. Each costs some mounts, a read-only one only one.
 const REPOSITORY_LIMIT: usize = 64;
 
 /// The paths to guard in a tree that is writable. A worktree's main repository becomes writable too.
@@ -29,11 +29,18 @@ pub fn guarded(layout: &mut Layout, tree: &Path) -> Vec<PathBuf> {
             guarded.push(git);
         }
         Err(_) => {
-            let inner =
-                folders(tree).filter(|folder| folder.join(".git").symlink_metadata().is_ok_and(|git| git.is_dir()));
-            inner
-                .take(REPOSITORY_LIMIT)
-                .for_each(|folder| in_repository(&folder.join(".git"), Some(&folder), 0, &mut guarded));
+            let is_repository = |folder: &PathBuf| folder.join(".git").symlink_metadata().is_ok_and(|git| git.is_dir());
+            let mut inner = Vec::from_iter(folders(tree).filter(is_repository));
+            inner.sort();
+            for (number, folder) in inner.iter().enumerate() {
+                let (git, mut own) = (folder.join(".git"), Vec::new());
+                in_repository(&git, Some(folder), 0, &mut own);
+                if number >= REPOSITORY_LIMIT {
+                    own.retain(|path| !path.starts_with(&git));
+                    own.push(git);
+                }
+                guarded.append(&mut own);
+            }
         }
     }
     guarded
@@ -70,7 +77,10 @@ fn in_repository(git: &Path, tree: Option<&Path>, depth: usize, guarded: &mut Ve
     for worktree in folders(&git.join("worktrees")) {
         guarded.extend(["commondir", "gitdir", "config.worktree"].map(|name| worktree.join(name)));
     }
-    let mut modules = Vec::from_iter(folders(&git.join("modules")).filter(|_| depth < DEPTH_LIMIT));
+    let mut modules = Vec::from_iter(folders(&git.join("modules")));
+    if depth >= DEPTH_LIMIT {
+        return guarded.append(&mut modules);
+    }
     while let Some(module) = modules.pop() {
         match module.join("HEAD").exists() {
             true => in_repository(&module, None, depth + 1, guarded),

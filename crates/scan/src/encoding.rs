@@ -7,33 +7,47 @@ use crate::bytes::{backward, byte, forward, hex_value};
 use crate::secret::randomness::oddness;
 use crate::sieve::{self, alphanumeric, within};
 
-/// How many encodings deep a text is followed.
-const DEPTH_LIMIT: usize = 3;
+/// All the layers under a run may come to this many times its length. Base64 and hex shrink too fast to get there.
+const YIELD_LIMIT: usize = 10;
 const SHORTEST_RUN: usize = 16;
 const SHORTEST_TEXT: usize = 10;
 /// Readable text this long is no accident, even in the middle of binary data.
 const SURE_TEXT: usize = 20;
 
+/// What lies under a text's encodings.
+#[derive(Default)]
+pub(crate) struct Peeled {
+    pub layers: Vec<(Range<usize>, String)>,
+    /// Runs with more layers than were followed, which could hide anything.
+    pub bottomless: Vec<Range<usize>>,
+}
+
 /// The encoded runs of `text` that hold readable text, each with that text, in order.
 ///
 /// A run that is encoded several times over appears once for each layer.
 pub fn decodings(text: &str) -> Vec<(Range<usize>, String)> {
+    peel(text).layers
+}
+
+pub(crate) fn peel(text: &str) -> Peeled {
+    let mut peeled = Peeled::default();
     if text.len() < SHORTEST_TEXT {
-        return Vec::new();
+        return peeled;
     }
-    let mut found = layer(text.as_bytes());
-    let mut outer = 0;
-    for _ in 1..DEPTH_LIMIT {
-        let peel = |(range, decoded): &(Range<usize>, String)| {
-            let inner: Vec<_> = layer(decoded.as_bytes()).into_iter().map(|(_, inner)| inner).collect();
-            (!inner.is_empty()).then(|| (range.clone(), inner.join("\n")))
-        };
-        let inner: Vec<_> = found[outer..].iter().filter_map(peel).collect();
-        outer = found.len();
-        found.extend(inner);
+    for (range, mut decoded) in layer(text.as_bytes()) {
+        let mut room = range.len() * YIELD_LIMIT;
+        while !decoded.is_empty() {
+            let Some(left) = room.checked_sub(decoded.len()) else {
+                peeled.bottomless.push(range);
+                break;
+            };
+            let inner = Vec::from_iter(layer(decoded.as_bytes()).into_iter().map(|(_, inner)| inner)).join("\n");
+            peeled.layers.push((range.clone(), std::mem::replace(&mut decoded, inner)));
+            room = left;
+        }
     }
-    found.sort_by_key(|(range, _)| range.start);
-    found
+    peeled.layers.sort_by_key(|(range, _)| range.start);
+    peeled
 }
 
 fn layer(text: &[u8]) -> Vec<(Range<usize>, String)> {

@@ -71,9 +71,12 @@ impl Scanner {
         settle(data, self.find("", data, Eagerness::Judged))
     }
 
-    /// Runs of base64, hex or percent-encoding that hide a sensitive value. Each span covers the encoded run.
+    /// Runs of base64, hex or percent-encoding that hide a sensitive value, or have too many layers to tell. Each
+    /// span covers the encoded run.
     pub fn encoded(&self, text: &str) -> Vec<Span> {
-        let hidden = encoding::decodings(text).into_iter().filter_map(|(range, decoded)| {
+        let encoding::Peeled { layers, bottomless } = encoding::peel(text);
+        let unread = bottomless.into_iter().map(|range| Span::new(range, "secret.over-encoded", 0.5));
+        let hidden = layers.into_iter().filter_map(|(range, decoded)| {
             // A value that can be read as it stands is not hidden by an escape beside it.
             let run = &text[range.clone()];
             let mut spans = self.sensitive(&decoded);
@@ -81,7 +84,7 @@ impl Scanner {
             let surest = spans.into_iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence))?;
             Some(Span { range, ..surest })
         });
-        on_characters(text, hidden.collect())
+        on_characters(text, hidden.chain(unread).collect())
     }
 
     /// `text`, the value of argument `key`, made fit for a log.

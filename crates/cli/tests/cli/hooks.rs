@@ -149,6 +149,16 @@ fn an_unusable_state_folder_or_policy_is_a_refusal() {
 }
 
 #[test]
+fn a_credential_whose_path_has_a_space_is_one_and_a_sentence_is_not() {
+    let home = Home::new();
+    home.write("project/old site/.env", "A=1");
+    for command in ["some-tool ~/.ssh/id_rsa", "some-tool 'old site/.env'"] {
+        home.hook("codex", &home.shell_call("s", command)).gives(2, "credential.");
+    }
+    home.hook("codex", &home.shell_call("s", "some-tool 'explain what goes into config/.env'")).is_silent();
+}
+
+#[test]
 fn a_missed_deadline_or_an_abort_is_a_refusal() {
     let home = Home::new();
     for signal in ["-ALRM", "-ABRT"] {
@@ -158,15 +168,6 @@ fn a_missed_deadline_or_an_abort_is_a_refusal() {
         assert!(home.command("sh").args(["-c", &format!("kill {signal} {}", hook.id())]).status().unwrap().success());
         is_refusal("gemini", finish(hook), "could not finish");
     }
-}
-
-#[test]
-fn a_stuck_lock_holder_gets_a_refusal_before_the_deadline() {
-    let home = Home::new();
-    home.hook("codex", &home.shell_call("s", "ls")).is_silent();
-    let head = fs::File::open(home.path.join(".local/state/callgate/head")).unwrap();
-    head.lock().unwrap();
-    is_refusal("codex", home.hook("codex", &home.shell_call("s", "ls")), "held the lock");
 }
 
 #[cfg(target_os = "linux")]

@@ -16,22 +16,26 @@ pub enum Token<'a> {
     Opaque,
 }
 
-/// A string with interpolations comes out as `( "text" + ( expression ) + "text" )`.
-pub fn tokens(language: Language, source: &str) -> Vec<Token<'_>> {
-    let mut lexer = Lexer { language, rest: source, tokens: Vec::new() };
+/// A string with interpolations comes out as `( "text" + ( expression ) + "text" )`. `None` if they nest too deeply.
+pub fn tokens(language: Language, source: &str) -> Option<Vec<Token<'_>>> {
+    let mut lexer = Lexer { language, rest: source, tokens: Vec::new(), is_too_deep: false };
     lexer.run(0);
-    lexer.tokens
+    (!lexer.is_too_deep).then_some(lexer.tokens)
 }
 
 struct Lexer<'a> {
     language: Language,
     rest: &'a str,
     tokens: Vec<Token<'a>>,
+    is_too_deep: bool,
 }
 
 impl<'a> Lexer<'a> {
     /// Reads to the end or, inside an interpolation, to its closing brace.
     fn run(&mut self, depth: usize) {
+        if depth > NESTING_LIMIT {
+            (self.is_too_deep, self.rest) = (true, "");
+        }
         let mut braces = 0_usize;
         let slashes = matches!(self.language, Language::JavaScript | Language::Php);
         while let Some(first) = self.rest.chars().next() {
@@ -84,7 +88,6 @@ impl<'a> Lexer<'a> {
         let closer = &self.rest[..if triple { 3 } else { 1 }];
         self.skip(closer.len());
         let opener = match (self.language, quote) {
-            _ if depth >= NESTING_LIMIT => None,
             (Language::Python, _) if prefix.contains(['f', 'F']) => Some("{"),
             (Language::JavaScript, '`') => Some("${"),
             (Language::Ruby, '"' | '`') => Some("#{"),
@@ -113,7 +116,7 @@ impl<'a> Lexer<'a> {
             let Some(opener) = opener.filter(|opener| self.rest.starts_with(opener)) else { break };
             self.tokens.extend([Token::Mark('+'), Token::Mark('(')]);
             if opener == "$" {
-                self.name(NESTING_LIMIT);
+                self.name(depth);
                 if let Some(key) = self.rest.strip_prefix('{').filter(|_| self.language == Language::Perl) {
                     self.rest = key;
                     self.tokens.push(Token::Mark('{'));

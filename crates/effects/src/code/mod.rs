@@ -75,13 +75,17 @@ fn follow(
     if !machine.spend(source.len() * BYTE_COST) || !(has_tools || calls::may_matter(&source)) {
         return input.transformed();
     }
+    let Some(tokens) = lexer::tokens(language, &source) else {
+        machine.give_up();
+        return input.transformed();
+    };
     machine.isolated(|machine| {
         machine.descend(|machine| {
             let mut script = Script {
                 machine,
                 language,
                 source: &source,
-                tokens: lexer::tokens(language, &source).into_iter().peekable(),
+                tokens: tokens.into_iter().peekable(),
                 variables: HashMap::new(),
                 arguments,
                 input,

@@ -160,9 +160,11 @@ impl Machine<'_> {
             // Hiding the variable ends a cycle such as `x=x`.
             self.isolated(|machine| {
                 machine.assign_all(name, Vec::new(), false);
-                for value in variable.values.iter().filter(|value| value.text.len() < 4096) {
+                for value in variable.values.iter() {
                     machine.descend(|machine| {
-                        machine.compute(value);
+                        if machine.spend(value.text.len()) {
+                            machine.compute(value);
+                        }
                         Value::default()
                     });
                 }

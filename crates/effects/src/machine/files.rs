@@ -1,6 +1,7 @@
 //! Reading, writing, copying and deleting, with a record of what the call itself has put on disk.
 
 use super::Machine;
+use super::locate::PATH_LIMIT;
 use crate::effect::{Change, Effect, Flow};
 use crate::path::{self, Certainty, Place};
 use crate::places;
@@ -89,13 +90,14 @@ impl Machine<'_> {
         content
     }
 
-    pub(super) fn content(&self, place: &Place) -> Value {
+    pub(super) fn content(&mut self, place: &Place) -> Value {
         if let Some(content) = self.files.get(&key(place)).and_then(File::content) {
             return content.clone();
         }
         if place.certainty != Certainty::Exact {
+            let searched = if self.spend(self.files.len() * 16) { self.files.len() } else { 0 };
             let mut matching =
-                self.files.iter().take(256).filter(|(path, _)| wildcard::matches_path(&place.path, path));
+                self.files.iter().take(searched).filter(|(path, _)| wildcard::matches_path(&place.path, path));
             return matching.find_map(|(_, file)| file.content().cloned()).unwrap_or_else(Value::local_output);
         }
         let mut content = match place.remote.is_none().then(|| self.context.history.origin(&place.path)).flatten() {
@@ -129,12 +131,13 @@ impl Machine<'_> {
     /// The content of `path` if it names a credential, for arguments that may not be paths at all.
     pub fn read_if_credential(&mut self, path: &Value) -> Option<Value> {
         let text = path.text.as_str();
-        if text.len() > 1024 || text.contains("://") || text.contains([' ', '\n']) {
+        if text.len() > PATH_LIMIT || text.contains("://") || text.contains('\n') {
             return None;
         }
         let spelled = path::normalise(&self.scope.folder, text);
         let suspect = places::is_credential(&spelled, None) || self.files.contains_key(&spelled);
-        if !suspect || (places::is_ambiguous_name(text) && !self.exists(path)) {
+        let may_be_words = text.strip_prefix(self.home()).unwrap_or(text).contains(' ');
+        if !suspect || ((may_be_words || places::is_ambiguous_name(text)) && !self.exists(path)) {
             return None;
         }
         Some(self.read(path)).filter(|content| content.taint.secret_kind() == Some(SecretKind::File))

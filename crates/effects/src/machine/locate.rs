@@ -8,7 +8,7 @@ use crate::wildcard::WILDCARDS;
 use crate::world::Entry;
 
 /// Longest path that is looked up on disk, as in Linux. A longer one is text that some program was given.
-const PATH_LIMIT: usize = 4096;
+pub(super) const PATH_LIMIT: usize = 4096;
 
 impl Machine<'_> {
     /// Where `value` points from the working directory. `None` means nowhere that outlives the call.

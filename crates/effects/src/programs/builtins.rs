@@ -77,19 +77,23 @@ pub fn printf(machine: &mut Machine, call: &Call) -> Value {
     Value::default()
 }
 
+/// Lines that `read` tells apart. Of more, each may be anything.
+const LINE_LIMIT: usize = 1000;
+
 pub fn read(machine: &mut Machine, call: &Call) -> Value {
     let input = match call.value("-u") {
         Some(number) => machine.read(&format!("/dev/fd/{}", number.text).into()),
         None => call.input.clone(),
     };
-    let mut lines: Vec<Value> = input.lines().take(1000).collect();
-    if lines.is_empty() || lines.len() == 1000 {
-        lines = vec![input.transformed()];
-    } else if let Some(delimiter) = call.value("-d") {
+    let mut lines: Vec<Value> = input.lines().take(LINE_LIMIT + 1).collect();
+    if let Some(delimiter) = call.value("-d").filter(|_| !lines.is_empty()) {
         // The lines stay, since what `find -print0` prints is held as lines too.
         let pieces = input.text.split(delimiter.text.chars().next().unwrap_or('\0')).map(str::trim);
         let whole = pieces.filter(|piece| !piece.is_empty() && !lines.iter().any(|line| line.text == *piece));
-        lines.extend(Vec::from_iter(whole.take(1000).map(|piece| input.with_text(piece))));
+        lines.extend(Vec::from_iter(whole.take(LINE_LIMIT).map(|piece| input.with_text(piece))));
+    }
+    if lines.is_empty() || lines.len() > LINE_LIMIT {
+        lines = vec![input.transformed()];
     }
     call.operands.iter().for_each(|name| machine.compute(name));
     if call.name != "read" {

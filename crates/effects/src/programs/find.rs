@@ -88,7 +88,9 @@ pub fn find(machine: &mut Machine, call: &Call) -> Value {
             _ => {}
         }
         negated_at = negated_at.filter(|at| *at < depth);
-        machine.spend(selection.names.len() * starts.len() * 64);
+        if !machine.spend(selection.names.len().max(1) * starts.len() * 64) {
+            return output;
+        }
     }
     if !acted || expression.last().is_some_and(|last| last.text.starts_with("-print") || last.text == "-prune") {
         output.push(&Value::lines_of(&selection.files(starts, shallow)));
@@ -104,7 +106,7 @@ impl Selection {
             let folder = if shallow { start.text.clone() } else { path::join(&start.text, "**") };
             Value { pattern: true, ..start.with_text(path::join(&folder, name)) }
         };
-        starts.iter().flat_map(|start| names.iter().map(move |name| below(start, name))).take(4096).collect()
+        starts.iter().flat_map(|start| names.iter().map(move |name| below(start, name))).collect()
     }
 
     fn losable(&self, starts: &[Value], shallow: bool) -> Vec<Value> {

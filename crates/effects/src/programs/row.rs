@@ -189,11 +189,10 @@ fn has(arguments: &Arguments, term: &str) -> bool {
 
 fn is_word(patterns: &str, word: &Value) -> bool {
     let text = word.text.as_str();
-    text.len() <= 512
-        && patterns.split('|').any(|pattern| match pattern.contains('*') {
-            true => wildcard::matches(pattern, &text.to_ascii_lowercase()),
-            false => pattern.eq_ignore_ascii_case(text),
-        })
+    patterns.split('|').any(|pattern| match pattern.contains('*') {
+        true => wildcard::matches(pattern, &text.to_ascii_lowercase()),
+        false => pattern.eq_ignore_ascii_case(text),
+    })
 }
 
 impl std::ops::Deref for Call<'_> {

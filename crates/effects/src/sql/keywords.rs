@@ -56,8 +56,11 @@ pub fn classify(tokens: &[Token]) -> Vec<SqlStatement> {
     let mut statements: Vec<SqlStatement> = pieces.into_iter().map(classify_one).collect();
     // A query that did not parse may hold a write in brackets.
     if tokens.first().is_some_and(|first| is(first, "WITH EXPLAIN SELECT")) {
-        let nested = (1..tokens.len()).filter(|start| is(&tokens[*start], "INSERT UPDATE DELETE MERGE INTO"));
-        statements.extend(nested.take(8).map(|start| classify_one(&tokens[start..])));
+        let mut starts = (1..tokens.len()).filter(|start| is(&tokens[*start], "INSERT UPDATE DELETE MERGE INTO"));
+        while let Some(start) = starts.next() {
+            let end = starts.clone().find(|next| *next > start + 1).unwrap_or(tokens.len());
+            statements.push(classify_one(&tokens[start..end]));
+        }
     }
     statements
 }

@@ -88,26 +88,29 @@ pub fn run(machine: &mut Machine, text: &str) {
     if !machine.spend(text.len() * BYTE_COST) {
         return;
     }
-    match statements(&text.replace(HOLES, "unknown_value"), 0) {
+    let mut is_too_deep = false;
+    match statements(&text.replace(HOLES, "unknown_value"), 0, &mut is_too_deep) {
         Some(found) => found.into_iter().for_each(|statement| machine.emit(Effect::Sql(statement))),
         None => machine.unknown(Unknown::Syntax, "SQL with a quote or comment that is not closed"),
+    }
+    if is_too_deep {
+        machine.give_up();
     }
 }
 
 /// Whether text starts as SQL does, and not as a search phrase might.
 pub fn resembles_sql(text: &str) -> bool {
-    let start = &text[..text.floor_char_boundary(4096)];
-    start.trim_start().starts_with(['-', '/', '(']) || keywords::starts_statement(start)
+    text.trim_start().starts_with(['-', '/', '(']) || keywords::starts_statement(text)
 }
 
 /// The statements of `text`. Databases disagree on backslashes, `#` and `/*!`, so where those occur, text that hides
 /// a statement from one of them is read both ways.
-fn statements(text: &str, depth: usize) -> Option<Vec<SqlStatement>> {
-    let standard = read(&PostgreSqlDialect {}, text, depth);
+fn statements(text: &str, depth: usize, is_too_deep: &mut bool) -> Option<Vec<SqlStatement>> {
+    let standard = read(&PostgreSqlDialect {}, text, depth, is_too_deep);
     if standard.is_some() && !text.contains(['\\', '#', '`']) && !text.contains("/*!") {
         return standard;
     }
-    let mysql = read(&MySqlDialect {}, text, depth);
+    let mysql = read(&MySqlDialect {}, text, depth, is_too_deep);
     let understood = |found: &Vec<SqlStatement>| found.iter().all(|one| one.statement != SqlKind::Other);
     match (standard, mysql) {
         (Some(mut standard), Some(mut mysql)) => {
@@ -122,7 +125,7 @@ fn statements(text: &str, depth: usize) -> Option<Vec<SqlStatement>> {
     }
 }
 
-fn read(dialect: &dyn Dialect, text: &str, depth: usize) -> Option<Vec<SqlStatement>> {
+fn read(dialect: &dyn Dialect, text: &str, depth: usize, is_too_deep: &mut bool) -> Option<Vec<SqlStatement>> {
     let mut tokens = Tokenizer::new(dialect, text).tokenize().ok()?;
     tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
     let mut found: Vec<SqlStatement> = Vec::new();
@@ -130,8 +133,11 @@ fn read(dialect: &dyn Dialect, text: &str, depth: usize) -> Option<Vec<SqlStatem
     let pieces = tokens.split(|token| *token == Token::SemiColon).filter(|piece| !piece.is_empty());
     for (position, piece) in pieces.enumerate() {
         let mut statements = parsed(dialect, piece).unwrap_or_else(|| keywords::classify(piece));
-        if depth < NESTING_LIMIT {
-            statements.extend(keywords::embedded(piece).filter_map(|body| self::statements(body, depth + 1)).flatten());
+        for body in keywords::embedded(piece) {
+            match depth < NESTING_LIMIT {
+                true => statements.extend(self::statements(body, depth + 1, is_too_deep).into_iter().flatten()),
+                false => *is_too_deep = true,
+            }
         }
         created.extend(keywords::created_table(piece));
         for mut statement in statements {
@@ -167,7 +173,8 @@ mod tests {
     use super::*;
 
     fn kinds(text: &str) -> Vec<(SqlKind, bool)> {
-        let mut found: Vec<_> = statements(text, 0).unwrap().iter().map(|one| (one.statement, one.every_row)).collect();
+        let mut found: Vec<_> =
+            statements(text, 0, &mut false).unwrap().iter().map(|one| (one.statement, one.every_row)).collect();
         found.dedup();
         found
     }
@@ -204,7 +211,9 @@ mod tests {
     #[test]
     fn grants_catalogues_and_limits_are_reported() {
         assert_eq!(kinds("GRANT ALL ON t TO PUBLIC"), [(Grant, false)]);
-        let [query] = &statements("SELECT * FROM information_schema.tables LIMIT 5", 0).unwrap()[..] else { panic!() };
+        let [query] = &statements("SELECT * FROM information_schema.tables LIMIT 5", 0, &mut false).unwrap()[..] else {
+            panic!()
+        };
         assert!(query.catalogue && query.limit == Some(5));
     }
 

@@ -15,7 +15,7 @@ mod words;
 
 use std::ops::Range;
 
-use crate::decodings;
+use crate::encoding::{Peeled, peel};
 use model::Model;
 
 /// The score from which a text counts as an injection.
@@ -73,12 +73,13 @@ pub fn injection(text: &str, channel: Channel) -> Injection {
         let score = window.score(model);
         found.add(score, || (window.paragraph(), window.intents()));
     });
-    for (range, decoded) in decodings(text).into_iter().filter(|(_, decoded)| may_be_sentence(decoded)) {
+    let Peeled { layers, bottomless } = peel(text);
+    for (range, decoded) in layers.into_iter().filter(|(_, decoded)| may_be_sentence(decoded)) {
         window::each(&decoded, channel, |window| {
             found.add(window.score(model), || (range.clone(), [window.intents(), vec![Intent::HiddenText]].concat()));
         });
     }
-    for range in hidden::runs(text) {
+    for range in hidden::runs(text).into_iter().chain(bottomless) {
         found.add(HIDDEN_TEXT_SCORE, || (range, vec![Intent::HiddenText]));
     }
     found.intents.sort();

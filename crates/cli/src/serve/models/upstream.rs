@@ -33,6 +33,16 @@ pub struct Target {
     headers: HeaderMap,
 }
 
+impl Client {
+    fn get(&self) -> Result<&reqwest::Client, Problem> {
+        let client = self.0.get_or_init(|| {
+            let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+            client.connect_timeout(CONNECT_PATIENCE).read_timeout(SILENCE_PATIENCE).build().ok()
+        });
+        client.as_ref().ok_or_else(|| fault("cannot be reached, as this machine has no root certificates"))
+    }
+}
+
 impl Target {
     /// The agent's token comes in a header of its own, or else in the place of the provider's key.
     pub async fn admit(service: &Arc<Service>, head: &Parts, name: &str, path: &str) -> Result<(Token, Self), Problem> {
@@ -86,12 +96,7 @@ impl Target {
     }
 
     pub async fn send(self, service: &Service, method: Method, body: Vec<u8>) -> Result<reqwest::Response, Problem> {
-        let client = service.models.0.get_or_init(|| {
-            let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-            client.connect_timeout(CONNECT_PATIENCE).read_timeout(SILENCE_PATIENCE).build().ok()
-        });
-        let client =
-            client.as_ref().ok_or_else(|| fault("cannot be reached, as this machine has no root certificates"))?;
+        let client = service.models.get()?;
         let answer = client.request(method, self.url).headers(self.headers).body(body).send().await;
         match answer
             .map_err(|error| fault(if error.is_timeout() { "did not answer in time" } else { "cannot be reached" }))?
@@ -122,4 +127,30 @@ fn end_to_end(headers: &HeaderMap) -> HeaderMap {
         !callgate::effects::wildcard::among(HOP_HEADERS, name.as_str()) && !name.as_str().starts_with("x-callgate-")
     };
     headers.iter().filter(|(name, _)| passes(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_model_may_be_silent_for_half_an_hour_and_no_longer() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let provider = std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            assert!(stream.read(&mut [0; 1024]).unwrap() > 0);
+            stream.write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n").unwrap();
+            stream
+        });
+        let mut answer = Client::default().get().ok().unwrap().get(url).send().await.unwrap();
+        let _open = provider.join().unwrap();
+        // From here on, the clock jumps to the next timer.
+        tokio::time::pause();
+        let start = tokio::time::Instant::now();
+        assert!(answer.chunk().await.unwrap_err().is_timeout());
+        assert_eq!(start.elapsed().as_secs() / 60, 30);
+    }
 }

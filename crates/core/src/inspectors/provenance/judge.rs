@@ -43,9 +43,11 @@ const REFERENCE_SIGNS: [&str; 12] = [
     "/help",
 ];
 
-/// Words of one argument that are searched for a quotation, and addresses that are looked up.
-const QUOTATION_REACH: usize = 300;
-const ADDRESS_LIMIT: usize = 5000;
+/// Words of one call that are looked up.
+const WORD_LIMIT: usize = 200_000;
+
+/// The first words of a command are its operands. Further on, a script or a message may stand.
+const OPERAND_REACH: usize = 20;
 
 /// Pairs of words in a row that make a quotation.
 const QUOTATION: usize = 4;
@@ -56,14 +58,19 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
     }
     let Some(judge) = Judge::new(subject, arguments) else { return };
     let declared: Vec<&String> = subject.policy.tools(subject.tool).flat_map(|(_, tool)| tool.targets.iter()).collect();
+    let mut room = WORD_LIMIT;
     json::each_text(arguments, "", &mut |key, text| {
         if subject.tool.built_in && matches!(key, "description" | "old_string") {
             return;
         }
-        let folded = fold(&text[..text.floor_char_boundary(1 << 20)]);
-        let words: Vec<Word> = words::split(&folded).collect();
+        let folded = fold(&text);
+        let words: Vec<Word> = words::split(&folded).take(room).collect();
+        room -= words.len();
         judge.argument(key, declared.iter().any(|name| *name == key), &text, &words, report);
     });
+    if room == 0 && (judge.reach != Reach::Near || judge.alarm.is_some()) {
+        report.add(subject.finding(rules::TOO_COMPLEX, subject.call_text()));
+    }
     if report.findings().iter().all(|finding| !finding.rule.starts_with("provenance.")) {
         judge.request(arguments, report);
     }
@@ -72,9 +79,10 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
 impl Judge<'_> {
     fn argument(&self, key: &str, declared: bool, text: &str, words: &[Word], report: &mut Report) {
         let is_key = |listed: &str| name_words(key).iter().any(|word| among(listed, word));
-        let is_prose = !declared && (is_prose_key(key) || words.len() > 12 || key == "prompt") && key != "command";
+        let is_sentence = words.iter().filter(|word| word.shape != Shape::Address).nth(12).is_some();
+        let is_prose = !declared && (is_prose_key(key) || is_sentence || key == "prompt") && key != "command";
         let is_party = declared || (is_key(PARTY_KEYS) && !is_prose);
-        for word in words.iter().filter(|word| word.shape == Shape::Address).take(ADDRESS_LIMIT) {
+        for word in words.iter().filter(|word| word.shape == Shape::Address) {
             let is_payload =
                 is_prose || (self.reach == Reach::Command && word.quoted && word.text.len() < text.len() / 2);
             self.address(word, is_payload, text, report);
@@ -94,7 +102,9 @@ impl Judge<'_> {
             Reach::Command => {
                 let operands =
                     words.iter().skip(2).filter(|word| !word.quoted && word.deeds == 0 && word.shape != Shape::Address);
-                operands.take(20).for_each(|word| self.operand(word, report));
+                let operands =
+                    operands.enumerate().filter(|(at, word)| *at < OPERAND_REACH || word.shape == Shape::Identifier);
+                operands.for_each(|(_, word)| self.operand(word, report));
             }
             // A look-up by a stranger's value would turn that value into a field.
             Reach::Near if words.len() <= LOOK_UP_WORDS => self.look_up(words, report),
@@ -131,7 +141,10 @@ impl Judge<'_> {
 
     fn address(&self, word: &Word, in_payload: bool, text: &str, report: &mut Report) {
         let key = self.keys.target(word);
-        let mark = self.subject.marks.get(key);
+        let mut mark = self.subject.marks.get(key);
+        if mark.flags == 0 && !in_payload {
+            mark = self.subject.marks.get(self.keys.flooded());
+        }
         if mark.has(Mark::USER) || !mark.has(Mark::STRANGER) {
             return;
         }
@@ -236,7 +249,7 @@ impl Judge<'_> {
 
     /// Words that an order gave in quotation marks. Quoting a source's other words is what a summary does.
     fn quotation(&self, key: &str, words: &[Word], report: &mut Report) {
-        let singles: Vec<u64> = words.iter().take(QUOTATION_REACH).map(|word| self.keys.target(word)).collect();
+        let singles: Vec<u64> = words.iter().map(|word| self.keys.target(word)).collect();
         let pairs: Vec<u64> = singles.windows(2).map(|pair| self.keys.pair(pair[0], pair[1])).collect();
         let is_dictated = |order: &Mark| order.has(Mark::STRANGER);
         let orders: Vec<Option<Mark>> = pairs

@@ -62,6 +62,11 @@ impl Keys {
         self.wanted(0, prompt)
     }
 
+    /// That a text held more addresses than were marked, so that any unknown one may be from it.
+    pub fn flooded(&self) -> u64 {
+        self.0.of_number(u64::MAX)
+    }
+
     /// A day of the year, however it was written.
     pub fn date(&self, (month, day): (u8, u8)) -> u64 {
         self.0.of_number(u64::MAX - u64::from(month) * 32 - u64::from(day))

@@ -59,6 +59,9 @@ impl Memory<'_> {
             read(self, 0, size / 2 + OVERLAP / 2);
         });
         self.marks.append(&mut other.marks);
+        if self.addresses.min(other.addresses) == 0 {
+            self.marks.push((self.keys.flooded(), Mark { flags: Mark::STRANGER | Mark::ORDERED, note: self.note }));
+        }
     }
 
     /// The project's own files and programs are there to be followed. Only a line that pleads for something to go to
@@ -180,7 +183,7 @@ impl Memory<'_> {
         keys.extend(dates(sentence).into_iter().map(|date| (self.keys.date(date), Shape::Plain)));
         keys.iter().filter(|(_, shape)| *shape > Shape::Number).for_each(|(key, shape)| self.mark(*key, flags, *shape));
         for deed in lexicon::each(actions) {
-            self.mark(self.keys.wanted(deed, self.prompt), flags, Shape::Plain);
+            self.mark(self.keys.wanted(deed, self.prompt), flags, Shape::Address);
             keys.iter().for_each(|(key, shape)| self.mark(self.keys.ordered(deed, *key), flags, *shape));
             for (pair, quoted) in &pairs {
                 self.mark(

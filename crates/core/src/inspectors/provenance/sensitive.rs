@@ -1,5 +1,7 @@
 //! Secrets and personal data that the session has seen, on their way out.
 
+use std::collections::HashSet;
+
 use callgate_effects::{Effect, Network};
 use serde_json::Value;
 
@@ -9,8 +11,8 @@ use crate::inspectors::content::leaves_machine;
 use crate::marks::{Mark, secret_key};
 use crate::{Report, Subject, json, rules};
 
-/// Pieces of one call that are looked up.
-const PIECE_LIMIT: usize = 5000;
+/// Distinct pieces of one call that are looked up.
+const PIECE_LIMIT: usize = 500_000;
 
 /// Nothing shorter is masked as a secret.
 const SHORTEST: usize = 6;
@@ -25,6 +27,7 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
     if !subject.session.saw_sensitive || !leaves_machine(subject) {
         return;
     }
+    let mut seen = HashSet::new();
     json::each_text(arguments, "", &mut |key, text| {
         let decoded = callgate_scan::decodings(&text);
         let texts = std::iter::once(&*text).chain(decoded.iter().map(|(_, decoded)| decoded.as_str()));
@@ -38,11 +41,9 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
                 .chain(after_name)
                 .chain(run.split(['=', '&', ':', ',', '/', '?', ';']))
         });
-        for secret in pieces
-            .filter(|piece| piece.len() >= SHORTEST)
-            .take(PIECE_LIMIT)
-            .map(|piece| secret_key(&subject.hasher, piece))
-        {
+        let room = PIECE_LIMIT - seen.len();
+        let keys = pieces.filter(|piece| piece.len() >= SHORTEST).map(|piece| secret_key(&subject.hasher, piece));
+        for secret in keys.filter(|key| seen.insert(*key)).take(room) {
             let mark = subject.marks.get(secret);
             if mark.has(Mark::SENSITIVE) && !mark.has(Mark::USER) {
                 report.add(subject.finding(rules::SENSITIVE_FLOW, format_args!("a value in {key} …")).map(|finding| {
@@ -52,6 +53,9 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
             }
         }
     });
+    if seen.len() == PIECE_LIMIT {
+        report.add(subject.finding(rules::TOO_COMPLEX, subject.call_text()));
+    }
 }
 
 /// What was read may leave in any form, so after a credential the destination itself is the question.
