@@ -359,7 +359,7 @@ pub(crate) fn is_ambiguous_name(name: &str) -> bool {
 /// Whether an argument looks like the path of the gate's policy or state.
 pub(crate) fn may_be_gate_file(word: &str) -> bool {
     word.contains("callgate")
-        && !word.contains(char::is_whitespace)
+        && (word.starts_with('/') || !word.contains(char::is_whitespace))
         && ["state/callgate", "config/callgate", "/etc/callgate", ".callgate.yaml"]
             .iter()
             .any(|part| word.contains(part))

@@ -149,12 +149,13 @@ fn an_unusable_state_folder_or_policy_is_a_refusal() {
 }
 
 #[test]
-fn a_credential_whose_path_has_a_space_is_one_and_a_sentence_is_not() {
+fn a_guarded_file_whose_path_has_a_space_is_noticed_and_a_sentence_is_not() {
     let home = Home::new();
     home.write("project/old site/.env", "A=1");
     for command in ["some-tool ~/.ssh/id_rsa", "some-tool 'old site/.env'"] {
         home.hook("codex", &home.shell_call("s", command)).gives(2, "credential.");
     }
+    home.hook("codex", &home.shell_call("s", "some-tool ~/.config/callgate/policy.yaml")).gives(2, "[gate.");
     home.hook("codex", &home.shell_call("s", "some-tool 'explain what goes into config/.env'")).is_silent();
 }
 
