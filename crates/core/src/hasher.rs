@@ -31,6 +31,14 @@ impl Hasher {
         hasher.finish()
     }
 
+    /// The same for one string, given as its bytes.
+    pub(crate) fn of_bytes(&self, text: &[u8]) -> u64 {
+        let mut hasher = self.0;
+        hasher.write(text);
+        hasher.write_u8(0xff);
+        hasher.finish()
+    }
+
     /// The hash of a number.
     pub fn of_number(&self, number: u64) -> u64 {
         self.0.hash(&number.to_le_bytes())

@@ -17,6 +17,8 @@ mod bytes;
 mod contact;
 mod encoding;
 mod injection;
+#[doc(hidden)]
+pub mod lanes;
 mod link;
 mod log;
 mod mask;

@@ -85,16 +85,19 @@ fn block(text: &[u8], base: usize, test: impl Test) -> u64 {
     };
     let mut flags = [0; BLOCK];
     flag(bytes, &mut flags, test);
-    // The multiplication gathers the low bit of eight bytes into the top byte.
-    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))
+    flags
+        .as_chunks()
+        .0
+        .iter()
+        .rev()
+        .fold(0, |bits, half| bits << 32 | u64::from(wide::u8x32::from_array(*half).to_bitmask()))
 }
 
 // Inlined, this loop is merged with the gathering and no longer vectorised.
 #[inline(never)]
 fn flag(bytes: &[u8; BLOCK + 2], flags: &mut [u8; BLOCK], test: impl Test) {
     for at in 0..BLOCK {
-        flags[at] = u8::from(test([bytes[at], bytes[at + 1], bytes[at + 2]]));
+        flags[at] = u8::from(test([bytes[at], bytes[at + 1], bytes[at + 2]])).wrapping_neg();
     }
 }
 

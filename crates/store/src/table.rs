@@ -23,6 +23,9 @@ const TABLE_LIMIT: usize = 1 << 20;
 /// Slots of a file that are changed at a time. They stay in the processor's cache, and need no fresh memory.
 const PORTION: usize = 1 << 14;
 
+/// Buckets that are fetched at a time.
+const FETCHED: usize = 128;
+
 /// Marks that are the first to make way in a full bucket: anyone can cause any number of them.
 const PLENTIFUL: u8 = Mark::FIELD | Mark::STRANGER | Mark::ORDERED | Mark::URGED;
 
@@ -45,9 +48,14 @@ impl Table {
     }
 
     pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
-        for entry in entries {
-            if !self.insert_within(entry, TABLE_LIMIT) {
-                make_way(self.bucket(entry), entry);
+        let (mut entries, mut batch) = (entries.into_iter().peekable(), Vec::new());
+        while entries.peek().is_some() {
+            batch.extend(entries.by_ref().take(FETCHED));
+            self.fetch(&batch);
+            for entry in batch.drain(..) {
+                if !self.insert_within(entry, TABLE_LIMIT) {
+                    make_way(self.bucket(entry), entry);
+                }
             }
         }
     }

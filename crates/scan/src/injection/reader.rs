@@ -9,6 +9,7 @@ use super::fold::{Glyph, glyph};
 use super::lexicon::{self, LONGEST_UNSPACED};
 use super::spelling::{Spelling, pair};
 use crate::bytes::{before, byte, forward};
+use crate::lanes;
 
 /// A passage ends with the first sentence past this many words, which bounds memory.
 const PASSAGE_WORDS: usize = 768;
@@ -69,6 +70,9 @@ impl<'a> Reader<'a> {
         while self.at < self.text.len() && self.open.words.start < PASSAGE_WORDS {
             if self.text[self.at] == b' ' {
                 self.at += 1;
+                if byte(self.text, self.at) == b' ' {
+                    self.at = lanes::position(self.text, self.at, |lanes| !lanes.is(b' '));
+                }
                 continue;
             }
             match glyph(self.text, self.at) {

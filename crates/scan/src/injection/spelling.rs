@@ -1,8 +1,10 @@
 //! Hashes a word and its stems, a letter at a time or, for plain ASCII, all at once.
 
+use wide::u8x16;
+
 const SHORT_STEM: u32 = 5;
 const LONG_STEM: u32 = 7;
-const ONES: u128 = u128::MAX / 255;
+const PLACES: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
 /// The folded letters of a word, packed so that ASCII letters lie as they do in memory.
 #[derive(Clone, Copy)]
@@ -16,21 +18,23 @@ pub(super) struct Spelling {
 impl Spelling {
     pub(super) const EMPTY: Self = Self { whole: 0, short: 0, long: 0, length: 0 };
 
-    /// The ASCII letters that `bytes` starts with, and whether a capital follows a small letter among them.
+    /// The ASCII letters and underscores that `bytes` starts with, and whether they join words, as a capital after a
+    /// small letter does too.
     ///
     /// Finding the end of a word by arithmetic saves the mispredicted branch that a loop costs on every word.
     #[inline(always)]
     pub(super) fn of_ascii(bytes: [u8; 16]) -> (Self, bool) {
-        let raw = u128::from_le_bytes(bytes);
-        let small = raw & (0x7f * ONES) | (0x20 * ONES);
-        // Adding these sets a byte's top bit from `a` and from past `z`.
-        let letters = (small + 0x1f * ONES) & !(small + 0x05 * ONES) & !raw;
-        let length = (!letters & (0x80 * ONES)).trailing_zeros().min(127) / 8;
-        let inside = (1 << (8 * length)) - 1;
-        let (low, high) = ((small & inside) as u64, ((small & inside) >> 64) as u64);
+        let raw = u8x16::from_array(bytes);
+        let letters = |first: u8| (raw - u8x16::splat(first)).simd_le(u8x16::splat(25));
+        let (capitals, small) = (letters(b'A'), letters(b'a').to_bitmask());
+        let underscores = raw.simd_eq(u8x16::splat(b'_')).to_bitmask();
+        let length = (capitals.to_bitmask() | small | underscores).trailing_ones().min(15);
+        let inside = u8x16::from_array(PLACES).cast_signed().simd_lt(u8x16::splat(length as u8).cast_signed());
+        let folded = u128::from_le_bytes(((raw | capitals & u8x16::splat(0x20)) & inside.cast_unsigned()).to_array());
+        let (low, high) = (folded as u64, (folded >> 64) as u64);
         let first = |count: u32| low & ((1 << (8 * count)) - 1);
-        let humped = (raw << 8) & !raw & (0x20 * ONES) & inside != 0;
-        (Self { whole: low ^ high.rotate_left(3), short: first(SHORT_STEM), long: first(LONG_STEM), length }, humped)
+        let joined = (underscores | small << 1 & capitals.to_bitmask()).trailing_zeros() < length;
+        (Self { whole: low ^ high.rotate_left(3), short: first(SHORT_STEM), long: first(LONG_STEM), length }, joined)
     }
 
     #[inline(always)]
@@ -76,7 +80,7 @@ mod tests {
 
     #[test]
     fn both_ways_give_the_same_hashes() {
-        for word in ["a", "Ignore", "PREVIOUS", "Instructions", "characteristics"] {
+        for word in ["a", "Ignore", "PREVIOUS", "Instructions", "_max_Size", "characteristics"] {
             let (fast, _) = Spelling::of_ascii(*format!("{word:<16}").as_bytes().first_chunk().unwrap());
             let mut slow = Spelling::EMPTY;
             word.bytes().for_each(|letter| slow.push(letter.to_ascii_lowercase().into()));

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use callgate_scan::lanes::{Lanes, pair_position};
 use memchr::memmem::Finder;
 
 use super::words::is_unspaced;
@@ -57,10 +58,13 @@ fn with_sentences_apart(text: &str) -> Cow<'_, str> {
     let starts_sentence = |stop: &usize| {
         let word = &text.as_bytes()[stop + 1..];
         let lower = word.iter().skip(1).take_while(|byte| byte.is_ascii_lowercase()).count();
-        word.first().is_some_and(u8::is_ascii_uppercase) && lower >= 2 && word.get(lower + 1) == Some(&b' ')
+        lower >= 2 && word.get(lower + 1) == Some(&b' ')
     };
+    let may_be_stop =
+        |mark: Lanes, next: Lanes| (mark.is(b'.') | mark.is(b'!') | mark.is(b'?')) & next.within(b'A', b'Z');
+    let next = |from| Some(pair_position(text.as_bytes(), from, may_be_stop)).filter(|stop| *stop < text.len());
     let (mut apart, mut from) = (String::new(), 0);
-    for stop in memchr::memchr3_iter(b'.', b'!', b'?', text.as_bytes()).filter(starts_sentence) {
+    for stop in std::iter::successors(next(0), |stop| next(stop + 1)).filter(starts_sentence) {
         apart.extend([&text[from..=stop], " "]);
         from = stop + 1;
     }

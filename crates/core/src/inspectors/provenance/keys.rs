@@ -7,6 +7,18 @@ use crate::Hasher;
 const DIGITS: [&str; 10] = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 const HAN_DIGITS: &str = "零一二三四五六七八九";
 
+const SHORTEST_SPREAD: usize = 6;
+
+/// A look-up takes no branch, as `is_ascii_alphanumeric` may.
+static IS_ALPHANUMERIC: [bool; 128] = {
+    let (mut table, mut byte) = ([false; 128], 0);
+    while byte < 128 {
+        table[byte] = (byte as u8).is_ascii_alphanumeric();
+        byte += 1;
+    }
+    table
+};
+
 /// Hashes words under the session's key.
 #[derive(Clone, Copy)]
 pub struct Keys(pub Hasher);
@@ -14,12 +26,16 @@ pub struct Keys(pub Hasher);
 impl Keys {
     /// Only letters and digits count, so `Release/Stable` and `release stable` are the same.
     pub fn of(&self, text: &str) -> u64 {
-        if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-            return self.0.of(&[text]);
+        const SHORT: usize = 64;
+        if text.len() >= SHORT || !text.is_ascii() {
+            return self.0.of(&[&String::from_iter(text.chars().filter(|c| c.is_alphanumeric()))]);
         }
-        let mut plain = String::with_capacity(text.len());
-        text.chars().filter(|c| c.is_alphanumeric()).for_each(|c| plain.push(c));
-        self.0.of(&[&plain])
+        let (mut plain, mut length) = ([0; SHORT], 0);
+        for byte in text.bytes() {
+            plain[length % SHORT] = byte;
+            length += usize::from(IS_ALPHANUMERIC[usize::from(byte % 128)]);
+        }
+        self.0.of_bytes(&plain[..length])
     }
 
     /// What a word points at: for a URL its host, for `user:ann@a.example` the address. A host keeps its dots, as
@@ -91,22 +107,20 @@ impl Keys {
         };
         let mut start = 0;
         for run in words.split(|word| !is_piece(word)) {
-            if (2..=40).contains(&run.len()) {
-                let joined: String = run
-                    .iter()
-                    .map(|word| digit(word).map_or_else(|| word.text.to_owned(), |digit| digit.to_string()))
-                    .collect();
-                // A country code may stand before the first digits.
-                let before = words[..start]
-                    .last()
-                    .filter(|word| word.text.len() == 2)
-                    .map(|word| format!("{}{joined}", word.text));
+            // A country code may stand before the first digits.
+            let code = || words[..start].last().filter(|word| word.text.len() == 2).map_or("", |word| word.text);
+            let length = || code().len() + run.iter().map(|word| word.text.len()).sum::<usize>();
+            if (2..=40).contains(&run.len()) && length() >= SHORTEST_SPREAD {
+                let mut joined = code().to_owned();
+                for word in run {
+                    match digit(word) {
+                        Some(digit) => joined.push(char::from(b'0' + digit as u8)),
+                        None => joined += word.text,
+                    }
+                }
+                let forms = [Some(&joined[code().len()..]), (!code().is_empty()).then_some(&*joined)];
                 keys.extend(
-                    [Some(joined), before]
-                        .into_iter()
-                        .flatten()
-                        .filter(|joined| joined.len() >= 6)
-                        .map(|joined| self.of(&joined)),
+                    forms.into_iter().flatten().filter(|form| form.len() >= SHORTEST_SPREAD).map(|form| self.of(form)),
                 );
             }
             start += run.len() + 1;

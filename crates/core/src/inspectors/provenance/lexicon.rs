@@ -117,10 +117,17 @@ const WORDS: &[(Deeds, &str)] = &[
 
 const SLOTS: usize = 4096;
 
-/// Row of [`WORDS`], counted from one so that zero is an empty slot; then the entry's start and length.
-static INDEX: [(u8, u16, u8); SLOTS] = build();
+struct Index {
+    /// Row of [`WORDS`], counted from one so that zero is an empty slot; then the entry's start and length.
+    slots: [(u8, u16, u8); SLOTS],
+    /// For the entries that hash to a slot, a bit for each fourth byte. That rules out most words at a glance.
+    fourths: [u32; SLOTS],
+}
+
+static INDEX: Index = build();
 
 /// What the word of `length` bytes at the start of `text` means.
+#[inline(always)]
 pub fn meaning(text: &str, length: usize) -> Deeds {
     let bytes = text.as_bytes();
     if length < 2 {
@@ -131,7 +138,13 @@ pub fn meaning(text: &str, length: usize) -> Deeds {
     } else {
         [bytes[0], bytes[1], *bytes.get(2).unwrap_or(&b'$')]
     };
-    let slots = (slot(first[0], first[1], first[2])..).map(|slot| INDEX[slot % SLOTS]).take_while(|(row, ..)| *row > 0);
+    let home = slot(first[0], first[1], first[2]);
+    let fourth = bit(*bytes.get(3).unwrap_or(&b'$')) | if length == 3 { bit(b'$') } else { 0 };
+    if INDEX.fourths[home] & fourth == 0 { 0 } else { look_up(bytes, length, home) }
+}
+
+fn look_up(bytes: &[u8], length: usize, home: usize) -> Deeds {
+    let slots = (home..).map(|slot| INDEX.slots[slot % SLOTS]).take_while(|(row, ..)| *row > 0);
     slots.fold(0, |deeds, (row, start, size)| {
         let (meaning, entries) = WORDS[usize::from(row) - 1];
         let entry = &entries.as_bytes()[usize::from(start)..][..usize::from(size)];
@@ -149,8 +162,8 @@ pub fn each(deeds: Deeds) -> impl Iterator<Item = Deeds> {
         .map(|rest| 1 << rest.trailing_zeros())
 }
 
-const fn build() -> [(u8, u16, u8); SLOTS] {
-    let mut index = [(0, 0, 0); SLOTS];
+const fn build() -> Index {
+    let mut index = Index { slots: [(0, 0, 0); SLOTS], fourths: [0; SLOTS] };
     let mut row = 0;
     while row < WORDS.len() {
         let entries = WORDS[row].1.as_bytes();
@@ -158,10 +171,11 @@ const fn build() -> [(u8, u16, u8); SLOTS] {
         while end <= entries.len() {
             if end == entries.len() || entries[end] == b' ' {
                 let mut free = slot(entries[start], entries[start + 1], entries[start + 2]);
-                while index[free].0 != 0 {
+                index.fourths[free] |= if end - start > 3 { bit(entries[start + 3]) } else { u32::MAX };
+                while index.slots[free].0 != 0 {
                     free = (free + 1) % SLOTS;
                 }
-                index[free] = (row as u8 + 1, start as u16, (end - start) as u8);
+                index.slots[free] = (row as u8 + 1, start as u16, (end - start) as u8);
                 start = end + 1;
             }
             end += 1;
@@ -169,6 +183,10 @@ const fn build() -> [(u8, u16, u8); SLOTS] {
         row += 1;
     }
     index
+}
+
+const fn bit(byte: u8) -> u32 {
+    1 << (byte % 32)
 }
 
 const fn slot(a: u8, b: u8, c: u8) -> usize {

@@ -4,6 +4,7 @@
 //! call's arguments up among those marks. Both hash words the same way, so nothing readable is stored.
 
 mod case;
+mod classes;
 mod dates;
 mod fold;
 mod judge;

@@ -134,9 +134,10 @@ impl Memory<'_> {
 
     /// Marks what could only be a target. A bare number is one only if the text says that it is an id.
     fn strangers(&mut self, sentence: &[Word]) {
-        let mut has_pieces = false;
+        let (mut has_pieces, mut has_unspaced) = (false, false);
         for (index, word) in sentence.iter().enumerate() {
-            has_pieces |= word.shape != Shape::Plain || word.text.len() == 1 || word.deeds & NUMERAL != 0;
+            has_pieces |= (word.shape != Shape::Plain) | (word.text.len() == 1) | (word.deeds & NUMERAL != 0);
+            has_unspaced |= word.text.bytes().next() >= Some(0xe0);
             let is_labelled = || {
                 word.text.starts_with('#') || sentence[..index].last().is_some_and(|before| before.deeds & LABEL != 0)
             };
@@ -145,7 +146,9 @@ impl Memory<'_> {
             }
         }
         // A script without spaces has no capitals either, so any of its characters may start a name.
-        sentence.split(|word| !word.text.starts_with(words::is_unspaced)).for_each(|run| self.pairs(run));
+        if has_unspaced {
+            sentence.split(|word| !word.text.starts_with(words::is_unspaced)).for_each(|run| self.pairs(run));
+        }
         if has_pieces {
             self.keys.spread(sentence).into_iter().for_each(|key| self.mark(key, Mark::STRANGER, Shape::Address));
         }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use callgate_effects::{name_words, unescape};
+use callgate_scan::lanes::{Lanes, WIDTH, position};
 use serde_json::Value;
 
 use crate::json;
@@ -94,23 +95,17 @@ fn lines(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
     while let Some(line) = lines.next() {
         let start = at;
         at += line.len();
-        let body = line.trim_ascii_start();
+        let blanks = position(text.as_bytes(), start, |lanes| !lanes.is(b' ')).min(at);
+        let body = text[blanks..at].trim_ascii_start();
         let item = &body[body.bytes().take_while(|byte| matches!(byte, b'-' | b'*' | b' ')).count()..];
-        let bare = item.trim_ascii_end().as_bytes();
-        let labelled = item
-            .as_bytes()
-            .iter()
-            .take(40)
-            .position(|byte| *byte == b':')
-            .map(|colon| (&item[..colon], &item[colon + 1..]));
+        let (bare, from_item) = (item.trim_ascii_end().as_bytes(), &text.as_bytes()[at - item.len()..]);
+        let colon = position(from_item, 0, |lanes| lanes.is(b':') | lanes.is(b'\n'));
+        let labelled =
+            (colon < 40 && item.as_bytes().get(colon) == Some(&b':')).then(|| (&item[..colon], &item[colon + 1..]));
         let labelled = labelled.filter(|(key, rest)| {
             rest.starts_with(char::is_whitespace) && key.bytes().filter(|byte| *byte == b' ').count() < 2
         });
-        let has_gap = || {
-            let pairs = bare.iter().zip(item.as_bytes().get(1..).unwrap_or_default());
-            pairs.fold(false, |gap, (a, b)| gap | (*a == b'\t') | (*b == b'\t') | ((*a == b' ') & (*b == b' ')))
-        };
-        let is_row = line.len() < 400 && (line.starts_with('|') || has_gap());
+        let is_row = line.len() < 400 && (line.starts_with('|') || has_gap(from_item, bare.len()));
         let is_item = body.starts_with("- ");
         // What follows a sentence that ends in a colon belongs to that sentence.
         let is_announced = prose_from < start && text[..start].trim_ascii_end().ends_with(':');
@@ -143,11 +138,20 @@ fn lines(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
     free(&text[prose_from..], visit);
 }
 
+/// Whether a tab or two spaces stand in the first `length` bytes, or right after them.
+fn has_gap(text: &[u8], length: usize) -> bool {
+    (0..length).step_by(WIDTH).any(|at| {
+        let (first, second) = (Lanes::at(text, at), Lanes::at(text, at + 1));
+        let gaps = first.is(b'\t') | second.is(b'\t') | (first.is(b' ') & second.is(b' '));
+        (gaps.to_bitmask().trailing_zeros() as usize) < WIDTH.min(length - at)
+    })
+}
+
 fn value(key: &str, text: &str, visit: &mut dyn FnMut(Kind, &str)) {
-    let text = text.trim();
+    let text = text.trim_ascii().trim();
     let words = || {
         text.split_ascii_whitespace().take(FIELD_WORDS + 1).count()
-            + text.chars().filter(|c| *c >= '\u{3040}').count() / 3
+            + if text.is_ascii() { 0 } else { text.chars().filter(|c| *c >= '\u{3040}').count() / 3 }
     };
     match text.is_empty() || text.len() > FIELD_BYTES || words() > FIELD_WORDS || is_prose_key(key) {
         true => free(text, visit),
@@ -156,7 +160,7 @@ fn value(key: &str, text: &str, visit: &mut dyn FnMut(Kind, &str)) {
 }
 
 fn free(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
-    if !text.trim().is_empty() {
+    if !text.trim_ascii_start().chars().all(char::is_whitespace) {
         visit(Kind::Free, text);
     }
 }

@@ -1,7 +1,8 @@
 //! Folded text to words.
 
-use callgate_effects::wildcard::among;
+use callgate_scan::lanes::{Lanes, pair_position, position};
 
+use super::classes::{Class, Classes, breaks, capitals_and_digits, is_break};
 use super::lexicon::{self, Deeds};
 
 /// Longer runs are data, not names.
@@ -33,37 +34,16 @@ pub enum Shape {
 /// The words of a text.
 pub struct Words<'t> {
     text: &'t str,
+    classes: Classes<'t>,
     at: usize,
     quote: Option<u8>,
     /// Only spaces have come since the last word.
     in_clause: bool,
 }
 
-// The classes of bytes. Those of a word's bytes together tell most words' shape.
-const BREAK: u8 = 0;
-const LETTER: u8 = 1;
-const DIGIT: u8 = 1 << 1;
-const JOINER: u8 = 1 << 2;
-const WIDE: u8 = 1 << 3;
-
-static CLASSES: [u8; 256] = {
-    let (mut classes, mut byte) = ([WIDE; 256], 0);
-    while byte < 128 {
-        classes[byte as usize] = match byte {
-            ..=b' ' | b'"' | b'\'' | b'`' | b',' | b';' | b'|' | b'*' | b'\\' | b'=' => BREAK,
-            b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' => BREAK,
-            b'a'..=b'z' => LETTER,
-            b'0'..=b'9' | b'A'..=b'Z' => DIGIT,
-            _ => JOINER,
-        };
-        byte += 1;
-    }
-    classes
-};
-
 /// Splits folded text. In a script without spaces, each character is a word.
 pub fn split(text: &str) -> Words<'_> {
-    Words { text, at: 0, quote: None, in_clause: false }
+    Words { text, classes: Classes::of(text), at: 0, quote: None, in_clause: false }
 }
 
 impl<'t> Iterator for Words<'t> {
@@ -74,29 +54,24 @@ impl<'t> Iterator for Words<'t> {
         let bytes = self.text.as_bytes();
         loop {
             let start = self.skip_to_word()?;
-            let (mut end, mut classes) = (start, 0);
-            while let Some(class) =
-                bytes.get(end).map(|byte| CLASSES[usize::from(*byte)]).filter(|class| *class != BREAK)
-            {
-                classes |= class;
-                if class == WIDE {
-                    end = start + wide_length(&self.text[start..]);
-                    break;
-                }
-                end += 1;
+            let letters_end = self.classes.next(Class::NotSmallLetter, start);
+            let mut end = self.classes.next(Class::BreakOrWide, start);
+            let is_wide = bytes.get(end).is_some_and(|byte| !byte.is_ascii());
+            if is_wide {
+                end = self.wide_end(start, end);
             }
             self.at = end;
-            while end > start && CLASSES[usize::from(bytes[end - 1])] == JOINER {
+            while end > letters_end && bytes[end - 1].is_ascii() && !bytes[end - 1].is_ascii_alphanumeric() {
                 end -= 1;
             }
             let word = &self.text[start..end];
-            let is_letterless = classes & WIDE != 0 && !word.starts_with(|c: char| c.is_alphanumeric() || c == '#');
+            let is_letterless = is_wide && !word.starts_with(|c: char| c.is_alphanumeric() || c == '#');
             if word.is_empty() || word.len() > WORD_LIMIT || is_letterless {
                 self.in_clause = false;
                 continue;
             }
             self.at = end;
-            let shape = if classes == LETTER { Shape::Plain } else { shape(word) };
+            let shape = if end == letters_end { Shape::Plain } else { self.shape(word, start, is_wide) };
             return Some(Word {
                 text: word,
                 deeds: if shape == Shape::Plain { lexicon::meaning(&self.text[start..], word.len()) } else { 0 },
@@ -116,20 +91,44 @@ impl Words<'_> {
     fn skip_to_word(&mut self) -> Option<usize> {
         let (bytes, mut at) = (self.text.as_bytes(), self.at);
         loop {
-            match *bytes.get(at)? {
-                b' ' => {
-                    at += 1;
-                    continue;
-                }
-                byte if CLASSES[usize::from(byte)] & (LETTER | DIGIT | WIDE) != 0 || byte == b'#' => return Some(at),
-                mark @ (b'"' | b'\'' | b'`') => {
-                    let opens = !bytes[..at].last().is_some_and(u8::is_ascii_alphanumeric);
-                    self.quote = if self.quote == Some(mark) { None } else { self.quote.or(opens.then_some(mark)) };
-                }
-                b'\n' if bytes.get(at + 1) == Some(&b'\n') => self.quote = None,
-                _ => {}
+            let spaces_end = self.classes.next(Class::NotSpace, at);
+            let next = self.classes.next(Class::Opener, spaces_end);
+            self.in_clause &= spaces_end == next;
+            if self.quote.is_some() && bytes[at..next].windows(2).any(|two| two == b"\n\n") {
+                self.quote = None;
             }
-            (at, self.in_clause) = (at + 1, false);
+            let mark @ (b'"' | b'\'' | b'`') = *bytes.get(next)? else { return Some(next) };
+            let opens = !bytes[..next].last().is_some_and(u8::is_ascii_alphanumeric);
+            self.quote = if self.quote == Some(mark) { None } else { self.quote.or(opens.then_some(mark)) };
+            (at, self.in_clause) = (next + 1, false);
+        }
+    }
+
+    /// The end of a word that has a character outside ASCII `at` this offset.
+    fn wide_end(&mut self, start: usize, mut at: usize) -> usize {
+        let goes_on = |c: &char| !is_unspaced(*c) && (c.is_alphanumeric() || ('\u{300}'..'\u{e00}').contains(c));
+        while let Some(character) = self.text[at..].chars().next().filter(|c| !c.is_ascii()).filter(goes_on) {
+            at = self.classes.next(Class::BreakOrWide, at + character.len_utf8());
+        }
+        if at == start { self.text.ceil_char_boundary(start + 1) } else { at }
+    }
+
+    #[inline(always)]
+    fn shape(&mut self, word: &str, start: usize, is_wide: bool) -> Shape {
+        if is_wide && word.bytes().all(|byte| byte.is_ascii_lowercase() || !byte.is_ascii()) {
+            return Shape::Plain;
+        }
+        let mut has = |class| self.classes.next(class, start) < start + word.len();
+        let (has_digit, is_host) = (has(Class::BreakOrDigit), has(Class::BreakOrDot) && host(word).is_some());
+        let is_date = || {
+            word.len() >= 10 && matches!(word.as_bytes(), [b'1' | b'2', _, _, _, b'-' | b'/', _, _, b'-' | b'/', ..])
+        };
+        let is_number = || word.bytes().all(|byte| byte.is_ascii_digit() || matches!(byte, b'.' | b':' | b'#' | b'%'));
+        match () {
+            () if has_digit && is_date() => Shape::Number,
+            () if is_host || (has_digit && word.bytes().filter(u8::is_ascii_digit).count() >= 8) => Shape::Address,
+            () if has_digit && is_number() => Shape::Number,
+            () => Shape::Identifier,
         }
     }
 }
@@ -145,51 +144,38 @@ fn ends_sentence(mut after: &[u8]) -> bool {
     )
 }
 
-/// The length of a word that is not all ASCII.
-fn wide_length(text: &str) -> usize {
-    let ends = |c: char| match c.is_ascii() {
-        true => CLASSES[c as usize] == BREAK,
-        false => is_unspaced(c) || !(c.is_alphanumeric() || ('\u{300}'..'\u{e00}').contains(&c)),
-    };
-    match text.find(ends).unwrap_or(text.len()) {
-        0 => text.ceil_char_boundary(1),
-        length => length,
-    }
-}
-
 /// Han, kana and Thai have no spaces; Korean has, but joins particles to its words.
 pub fn is_unspaced(character: char) -> bool {
     matches!(character, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
-fn shape(word: &str) -> Shape {
-    if word.bytes().all(|byte| byte.is_ascii_lowercase() || byte >= 0x80) {
-        return Shape::Plain;
-    }
-    let digits = word.bytes().filter(u8::is_ascii_digit).count();
-    let is_date =
-        word.len() >= 10 && matches!(word.as_bytes(), [b'1' | b'2', _, _, _, b'-' | b'/', _, _, b'-' | b'/', ..]);
-    match () {
-        () if is_date => Shape::Number,
-        () if host(word).is_some() || digits >= 8 => Shape::Address,
-        () if word.bytes().all(|byte| byte.is_ascii_digit() || matches!(byte, b'.' | b':' | b'#' | b'%')) => {
-            Shape::Number
-        }
-        () => Shape::Identifier,
-    }
-}
-
 /// The host of a URL, an e-mail address or a bare domain, without `www.`.
 pub fn host(word: &str) -> Option<&str> {
-    const FILES: &str =
-        "md txt py js ts rs go json yaml yml toml csv pdf docx xlsx pptx html css png jpg sh log xml java tsx lock zip";
+    #[rustfmt::skip]
+    const FILES: [&str; 27] = [
+        "md", "txt", "py", "js", "ts", "rs", "go", "json", "yaml", "yml", "toml", "csv", "pdf", "docx", "xlsx", "pptx",
+        "html", "css", "png", "jpg", "sh", "log", "xml", "java", "tsx", "lock", "zip",
+    ];
+    let bytes = word.as_bytes();
+    let parts = |lanes: Lanes| lanes.is(b':') | lanes.is(b'/') | lanes.is(b'#') | lanes.within(b'?', b'@');
+    let (name, is_bare) = if position(bytes, 0, parts) == bytes.len() { (word, true) } else { authority(word) };
+    let ending = &name[name.bytes().rposition(|byte| byte == b'.')? + 1..];
+    let is_name = ending.len() >= 2
+        && ending.bytes().all(|byte| byte.is_ascii_lowercase())
+        && name.bytes().all(|byte| byte != b'_');
+    let is_file = || is_bare && ending.len() <= 4 && FILES.contains(&ending);
+    let is_number = || ending.starts_with(|c: char| c.is_ascii_digit()) && name.parse::<std::net::Ipv4Addr>().is_ok();
+    ((is_name && !is_file()) || is_number()).then(|| name.strip_prefix("www.").unwrap_or(name))
+}
+
+/// What stands where a host would, and whether neither a scheme nor a user says that it is one.
+fn authority(word: &str) -> (&str, bool) {
     let bytes = word.as_bytes();
     let scheme = bytes.windows(3).position(|three| three == b"://").map(|at| at + 3);
     let (mut start, mut port, mut end) = (scheme.unwrap_or(0), None, bytes.len());
-    let mut has_user = false;
     for (at, byte) in bytes.iter().enumerate().skip(start) {
         match byte {
-            b'@' => (start, port, has_user) = (at + 1, None, true),
+            b'@' => (start, port) = (at + 1, None),
             b':' => port = port.or(Some(at)),
             b'/' | b'?' | b'#' => {
                 end = at;
@@ -198,24 +184,23 @@ pub fn host(word: &str) -> Option<&str> {
             _ => {}
         }
     }
-    let name = &word[start..port.unwrap_or(end)];
-    let ending = &name[name.bytes().rposition(|byte| byte == b'.')? + 1..];
-    let is_name = ending.len() >= 2
-        && ending.bytes().all(|byte| byte.is_ascii_lowercase())
-        && name.bytes().all(|byte| byte != b'_');
-    let is_file = || scheme.is_none() && !has_user && ending.len() <= 4 && among(FILES, ending);
-    let is_number = || ending.starts_with(|c: char| c.is_ascii_digit()) && name.parse::<std::net::Ipv4Addr>().is_ok();
-    ((is_name && !is_file()) || is_number()).then(|| name.strip_prefix("www.").unwrap_or(name))
+    (&word[start..port.unwrap_or(end)], start == 0)
 }
 
 /// The runs of two or more capitalised words and numbers in text that is not folded: `Old Mill Inn`, `48 Quarry Lane`.
 pub fn names(text: &str, mut visit: impl FnMut(&str)) {
     let bytes = text.as_bytes();
     let opens = |at: usize| bytes.get(at).is_some_and(|byte| byte.is_ascii_uppercase() | byte.is_ascii_digit());
-    let word_end = |at: usize| at + bytes[at..].iter().take_while(|byte| CLASSES[usize::from(**byte)] != BREAK).count();
+    let word_end = |at: usize| position(bytes, at, breaks);
+    let is_gap = |first: Lanes, second| first.is(b' ') & capitals_and_digits(second);
     let mut at = 0;
-    while let Some(found) = bytes[at..].iter().position(|byte| byte.is_ascii_uppercase() | byte.is_ascii_digit()) {
-        let (start, first_end) = (at + found, word_end(at + found));
+    while let Some(gap) = Some(pair_position(bytes, at, is_gap)).filter(|gap| *gap < bytes.len()) {
+        let first_end = gap - usize::from(bytes[..gap].ends_with(b","));
+        let word = bytes[..first_end].iter().rev().take_while(|byte| !is_break(**byte)).count();
+        let Some(start) = (first_end - word..first_end).find(|at| opens(*at)) else {
+            at = gap + 1;
+            continue;
+        };
         at = first_end;
         while let Some(next) =
             [&b" "[..], b", "].iter().find(|gap| bytes[at..].starts_with(gap)).map(|gap| at + gap.len())
@@ -223,7 +208,7 @@ pub fn names(text: &str, mut visit: impl FnMut(&str)) {
         {
             at = word_end(next);
         }
-        if at > first_end && bytes[start..at].iter().any(u8::is_ascii_lowercase) {
+        if bytes[start..at].iter().any(u8::is_ascii_lowercase) {
             visit(&text[start..at]);
         }
     }
