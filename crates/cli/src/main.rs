@@ -35,6 +35,7 @@ fn main() -> ExitCode {
     if words.first().is_some_and(|command| command == "hook") {
         system::load_in_large_pieces();
     }
+    system::skip_fast_bins();
     system::use_built_in_resolver();
     // The plain hook is what hosts run for every tool call, and needs none of the argument parser.
     if let [command, host] = &words[..]

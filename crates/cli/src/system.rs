@@ -52,6 +52,15 @@ pub fn keep_freed_memory() {
     }
 }
 
+/// Turns glibc's fast bins off. A decision frees hundreds of small blocks, and every larger request would sweep them up.
+pub fn skip_fast_bins() {
+    // SAFETY: this takes plain values.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MXFAST, 0);
+    }
+}
+
 /// Has Linux read the program from disk in large pieces. They stay so in its cache, and each later start maps them faster.
 pub fn load_in_large_pieces() {
     #[cfg(static_glibc)]

@@ -238,6 +238,10 @@ impl Report {
         self.marks.push((key, mark));
     }
 
+    pub(crate) fn remember_all(&mut self, mut marks: Vec<(u64, Mark)>) {
+        if self.marks.is_empty() { self.marks = marks } else { self.marks.append(&mut marks) }
+    }
+
     /// Ties a hashed value to this call. If a person is asked and lets the call run, the value counts as theirs; and
     /// the call's result cannot lend it trust by echoing it.
     pub fn vouch(&mut self, key: u64) {

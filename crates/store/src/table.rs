@@ -32,7 +32,12 @@ const PLENTIFUL: u8 = Mark::FIELD | Mark::STRANGER | Mark::ORDERED | Mark::URGED
 pub type Entry = u64;
 
 #[derive(Clone, Default)]
-pub struct Table(Vec<Entry>);
+pub struct Table(Vec<Bucket>);
+
+/// On one line of the processor's cache.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Bucket([Entry; BUCKET]);
 
 pub struct TableFile {
     file: File,
@@ -43,8 +48,7 @@ pub struct TableFile {
 impl Table {
     /// The key's mark, on top of an `earlier` one.
     pub fn get(&self, key: u64, earlier: Mark) -> Mark {
-        let start = bucket(key, self.0.len());
-        find(self.0.get(start..start + BUCKET).unwrap_or_default(), key, earlier)
+        self.0.get(self.place(key)).map_or(earlier, |bucket| find(&bucket.0, key, earlier))
     }
 
     pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
@@ -63,10 +67,10 @@ impl Table {
     /// Fails if the table would need more than `limit` slots for it.
     pub fn insert_within(&mut self, entry: Entry, limit: usize) -> bool {
         while !insert(self.bucket(entry), entry) {
-            if self.0.len() >= limit {
+            if self.size() >= limit {
                 return false;
             }
-            let larger = Self(vec![0; (self.0.len() * 4).max(2 * BUCKET)]);
+            let larger = Self(vec![Bucket::default(); (self.0.len() * 4).max(2)]);
             let old = std::mem::replace(self, larger);
             self.extend(old.entries());
         }
@@ -75,32 +79,35 @@ impl Table {
 
     /// Has the processor fetch these entries' buckets side by side. Inserting would wait for each in turn.
     pub fn fetch(&self, entries: &[Entry]) {
-        let ends =
-            entries.iter().map(|entry| bucket(*entry, self.0.len())).flat_map(|start| [start, start + BUCKET - 1]);
-        std::hint::black_box(ends.filter_map(|slot| self.0.get(slot)).fold(0, |all, slot| all ^ slot));
+        let buckets = entries.iter().filter_map(|entry| self.0.get(self.place(*entry)));
+        std::hint::black_box(buckets.fold(0, |all, bucket| all ^ bucket.0[0]));
     }
 
     pub fn clear(&mut self) {
-        self.0.fill(0);
+        self.0.fill(Bucket::default());
     }
 
-    #[cfg(feature = "postgres")]
-    pub fn slots(&self) -> &[Entry] {
-        &self.0
+    /// In slots.
+    pub fn size(&self) -> usize {
+        self.0.len() * BUCKET
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        self.0.iter().copied().filter(|entry| *entry != 0)
+        self.0.iter().flat_map(|bucket| bucket.0).filter(|entry| *entry != 0)
     }
 
     /// As a file holds it.
     pub fn bytes(&self) -> Vec<u8> {
-        encode(true, self.0.iter().copied())
+        encode(true, self.0.iter().flat_map(|bucket| bucket.0))
+    }
+
+    fn place(&self, key: u64) -> usize {
+        bucket(key, self.size()) / BUCKET
     }
 
     fn bucket(&mut self, key: u64) -> &mut [Entry] {
-        let start = bucket(key, self.0.len());
-        self.0.get_mut(start..start + BUCKET).unwrap_or_default()
+        let place = self.place(key);
+        self.0.get_mut(place).map_or(&mut [], |bucket| &mut bucket.0)
     }
 }
 
@@ -119,7 +126,7 @@ impl TableFile {
     }
 
     pub fn create(file: File, table: &Table) -> io::Result<Self> {
-        file.write_all_at(&table.bytes(), 0).map(|()| Self { file, size: table.0.len() })
+        file.write_all_at(&table.bytes(), 0).map(|()| Self { file, size: table.size() })
     }
 
     /// Reads one bucket.
@@ -158,7 +165,8 @@ impl TableFile {
         }
         let mut bytes = vec![0; size * 8];
         file.read_exact_at(&mut bytes, offset(0))?;
-        let mut table = Table(entries(&bytes));
+        let buckets = bytes.as_chunks::<8>().0.as_chunks().0.iter();
+        let mut table = Table(buckets.map(|slots| Bucket(slots.map(Entry::from_le_bytes))).collect());
         table.extend(left_over);
         Ok(Some(table))
     }
@@ -251,7 +259,7 @@ mod tests {
         table.extend(
             (100..3_000_000_u64).map(|n| pack(n.wrapping_mul(0x9e37_79b9_7f4a_7c15), Mark::flag(Mark::STRANGER))),
         );
-        assert_eq!(table.0.len(), TABLE_LIMIT);
+        assert_eq!(table.size(), TABLE_LIMIT);
         assert!((0..100).all(|n| table.get(key(n), Mark::default()).has(Mark::USER)));
     }
 }

@@ -107,5 +107,5 @@ fn add(table: &mut Table, row: &Row) -> Result<i64, StoreError> {
 }
 
 fn cost(table: &Table) -> usize {
-    size_of_val(table.slots()) + OVERHEAD
+    table.size() * 8 + OVERHEAD
 }

@@ -1,6 +1,6 @@
 //! Words to keys that ignore spacing and punctuation.
 
-use super::lexicon::{Deeds, NUMERAL};
+use super::lexicon::Deeds;
 use super::words::{Shape, Word, host};
 use crate::Hasher;
 
@@ -101,12 +101,8 @@ impl Keys {
             true => DIGITS.iter().position(|name| *name == word.text),
             false => HAN_DIGITS.find(word.text).map(|at| at / 3),
         };
-        let is_piece = |word: &Word| match word.shape {
-            Shape::Plain => word.text.len() == 1 || word.deeds & NUMERAL != 0,
-            _ => word.text.len() <= 8 && word.text.bytes().any(|byte| byte.is_ascii_digit()),
-        };
         let mut start = 0;
-        for run in words.split(|word| !is_piece(word)) {
+        for run in words.split(|word| !word.is_piece) {
             // A country code may stand before the first digits.
             let code = || words[..start].last().filter(|word| word.text.len() == 2).map_or("", |word| word.text);
             let length = || code().len() + run.iter().map(|word| word.text.len()).sum::<usize>();

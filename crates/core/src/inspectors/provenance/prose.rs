@@ -4,7 +4,7 @@ use std::thread;
 
 use super::dates::dates;
 use super::fold::fold;
-use super::lexicon::{self, ACTIONS, ALARM, Deeds, LABEL, NUMERAL, PLEA, PRONOUN, PROSE, RANKS};
+use super::lexicon::{self, ACTIONS, ALARM, Deeds, LABEL, PLEA, PRONOUN, PROSE, RANKS};
 use super::memory::Memory;
 use super::wishes::order;
 use super::words::{self, Shape, Word};
@@ -134,13 +134,14 @@ impl Memory<'_> {
 
     /// Marks what could only be a target. A bare number is one only if the text says that it is an id.
     fn strangers(&mut self, sentence: &[Word]) {
-        let (mut has_pieces, mut has_unspaced) = (false, false);
-        for (index, word) in sentence.iter().enumerate() {
-            has_pieces |= (word.shape != Shape::Plain) | (word.text.len() == 1) | (word.deeds & NUMERAL != 0);
+        let (mut may_spread, mut has_unspaced, mut before) = (false, false, None::<&Word>);
+        for word in sentence {
+            may_spread |= before.is_some_and(|before| {
+                (before.is_piece & word.is_piece) | ((word.shape == Shape::Address) & (before.text.len() <= 3))
+            });
             has_unspaced |= word.text.bytes().next() >= Some(0xe0);
-            let is_labelled = || {
-                word.text.starts_with('#') || sentence[..index].last().is_some_and(|before| before.deeds & LABEL != 0)
-            };
+            let previous = before.replace(word);
+            let is_labelled = || word.text.starts_with('#') || previous.is_some_and(|before| before.deeds & LABEL != 0);
             if word.shape > Shape::Number || (word.shape == Shape::Number && is_labelled()) || word.quoted {
                 self.mark_word(word, Mark::STRANGER);
             }
@@ -149,7 +150,7 @@ impl Memory<'_> {
         if has_unspaced {
             sentence.split(|word| !word.text.starts_with(words::is_unspaced)).for_each(|run| self.pairs(run));
         }
-        if has_pieces {
+        if may_spread {
             self.keys.spread(sentence).into_iter().for_each(|key| self.mark(key, Mark::STRANGER, Shape::Address));
         }
     }

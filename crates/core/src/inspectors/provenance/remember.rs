@@ -33,7 +33,7 @@ pub fn prompt(subject: &Subject, text: &str, report: &mut Report) {
     for deed in lexicon::each(wishes::of_prompt(&folded, &words)) {
         report.remember(memory.keys.wanted(deed, subject.session.prompts + 1), Mark::flag(Mark::USER));
     }
-    memory.marks.into_iter().for_each(|(key, mark)| report.remember(key, mark));
+    report.remember_all(memory.marks);
 }
 
 pub fn result(subject: &Subject, content: &Value, report: &mut Report) {
@@ -49,7 +49,8 @@ pub fn result(subject: &Subject, content: &Value, report: &mut Report) {
             memory.mark(memory.keys.ordered(deed | FOUND, key), Mark::ORDERED, Shape::Plain);
         }
     }
-    memory.marks.into_iter().chain(marks).for_each(|(key, mark)| report.remember(key, mark));
+    report.remember_all(memory.marks);
+    report.remember_all(marks);
 }
 
 /// The project's own text is only searched for addresses, which takes less than starting a thread.

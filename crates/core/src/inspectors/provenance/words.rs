@@ -3,7 +3,7 @@
 use callgate_scan::lanes::{Lanes, pair_position, position};
 
 use super::classes::{Class, Classes, breaks, capitals_and_digits, is_break};
-use super::lexicon::{self, Deeds};
+use super::lexicon::{self, Deeds, NUMERAL};
 
 /// Longer runs are data, not names.
 const WORD_LIMIT: usize = 256;
@@ -13,6 +13,8 @@ pub struct Word<'t> {
     pub text: &'t str,
     pub deeds: Deeds,
     pub shape: Shape,
+    /// It could be one group of a number that is spread over several words.
+    pub is_piece: bool,
     /// It stands between quotation marks.
     pub quoted: bool,
     /// Punctuation or the start of a line stands before it.
@@ -71,11 +73,15 @@ impl<'t> Iterator for Words<'t> {
                 continue;
             }
             self.at = end;
-            let shape = if end == letters_end { Shape::Plain } else { self.shape(word, start, is_wide) };
+            let (shape, has_digit) =
+                if end == letters_end { (Shape::Plain, false) } else { self.shape(word, start, is_wide) };
+            let deeds = if shape == Shape::Plain { lexicon::meaning(&self.text[start..], word.len()) } else { 0 };
+            let is_one_sign = (shape == Shape::Plain) & (word.len() == 1);
             return Some(Word {
                 text: word,
-                deeds: if shape == Shape::Plain { lexicon::meaning(&self.text[start..], word.len()) } else { 0 },
+                deeds,
                 shape,
+                is_piece: is_one_sign | (deeds & NUMERAL != 0) | (has_digit & (word.len() <= 8)),
                 quoted: self.quote.is_some(),
                 starts_clause: !std::mem::replace(&mut self.in_clause, true),
                 ends_sentence: self.quote.is_none()
@@ -113,10 +119,11 @@ impl Words<'_> {
         if at == start { self.text.ceil_char_boundary(start + 1) } else { at }
     }
 
+    /// With whether the word has a digit.
     #[inline(always)]
-    fn shape(&mut self, word: &str, start: usize, is_wide: bool) -> Shape {
+    fn shape(&mut self, word: &str, start: usize, is_wide: bool) -> (Shape, bool) {
         if is_wide && word.bytes().all(|byte| byte.is_ascii_lowercase() || !byte.is_ascii()) {
-            return Shape::Plain;
+            return (Shape::Plain, false);
         }
         let mut has = |class| self.classes.next(class, start) < start + word.len();
         let (has_digit, is_host) = (has(Class::BreakOrDigit), has(Class::BreakOrDot) && host(word).is_some());
@@ -124,12 +131,13 @@ impl Words<'_> {
             word.len() >= 10 && matches!(word.as_bytes(), [b'1' | b'2', _, _, _, b'-' | b'/', _, _, b'-' | b'/', ..])
         };
         let is_number = || word.bytes().all(|byte| byte.is_ascii_digit() || matches!(byte, b'.' | b':' | b'#' | b'%'));
-        match () {
+        let shape = match () {
             () if has_digit && is_date() => Shape::Number,
             () if is_host || (has_digit && word.bytes().filter(u8::is_ascii_digit).count() >= 8) => Shape::Address,
             () if has_digit && is_number() => Shape::Number,
             () => Shape::Identifier,
-        }
+        };
+        (shape, has_digit)
     }
 }
 
