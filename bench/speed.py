@@ -25,10 +25,11 @@ import proxies
 import server
 
 ROOT = Path(__file__).resolve().parents[1]
-CALLGATE = str(ROOT / "target/installed/bin/callgate")
+CALLGATE = os.environ.get("CALLGATE_BINARY", str(ROOT / "target/installed/bin/callgate"))
 LATENCY = str(ROOT / "target/release/examples/latency")
 PEER = [str(ROOT / "target/tools/node_modules/.bin/cc-safety-net"), "hook", "--coding-cli"]
 PYTHON = [str(ROOT / "target/peers/bin/python"), str(ROOT / "bench/in_python.py")]
+GITLEAKS = shutil.which("gitleaks") or str(ROOT / "target/peers/usr/bin/gitleaks")
 SRT = str(ROOT / "target/tools/node_modules/.bin/srt")
 BWRAP = "--unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp"
 HOOK = [CALLGATE, "hook", "claude"]
@@ -53,8 +54,8 @@ Event = dict[str, Any]
 class Home:
     """A scratch home with a project in it."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.project = path, path / "project"
+    def __init__(self, path: Path, most_runs: int) -> None:
+        self.path, self.project, self.most_runs = path, path / "project", most_runs
         subprocess.run(["git", "init", "-q", self.project], check=True)
         self.env = {"HOME": str(path), "PATH": os.environ["PATH"]}
         self.ids = itertools.count()
@@ -91,7 +92,9 @@ class Home:
         return subprocess.check_output(command, input=json.dumps(event), env=self.env, cwd=self.project, text=True)
 
     def medians(self, runs: int, *programs: tuple[list[str], Callable[[], Event]]) -> list[float]:
-        rounds = [[self.seconds(command, event()) for command, event in programs] for _ in range(runs)]
+        rounds = [
+            [self.seconds(command, event()) for command, event in programs] for _ in range(min(runs, self.most_runs))
+        ]
         return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
     def beside_floor(self, name: str, command: list[str], event: Callable[[], Event], runs: int = 1000) -> None:
@@ -134,7 +137,8 @@ def hooks(home: Home, commands: list[str], paths: list[Path]) -> None:
     home.beside_floor("The same for third-party text", HOOK, lambda: home.event("web", "", next(pieces)) | fetch)
     # Now and then a session's marks move into its table, which a median hides.
     rounds = [
-        (home.seconds(FLOOR), home.seconds(HOOK, home.event("web", "", next(pieces)) | fetch)) for _ in range(1000)
+        (home.seconds(FLOOR), home.seconds(HOOK, home.event("web", "", next(pieces)) | fetch))
+        for _ in range(home.most_runs)
     ]
     floor, took = map(statistics.mean, zip(*rounds, strict=True))
     report("Its mean, after 10 MB of such text", f"{took * 1000:.2f} ms, {took / floor:.2f}x /bin/true")
@@ -187,11 +191,25 @@ def large_inputs(home: Home, _commands: list[str], paths: list[Path]) -> None:
         took = home.seconds([CALLGATE, "replay", "--json", home.write("results", results)])
         report(f"`replay`, {count:,} × {size / MB:g} MB of {whose} results", f"{count * size / MB / took:.0f} MB/s")
     for count, size in [(1, 10_000), (10_000, 10_000), (1, 100 * MB)]:
-        pieces, files = texts(paths, 10_000), [home.path / f"text{n}" for n in range(count)]
+        folder, pieces = home.path / f"texts-{count}-{size}", texts(paths, 10_000)
+        files = [folder / str(number) for number in range(count)]
+        folder.mkdir()
         for file in files:
             file.write_text("".join(itertools.islice(pieces, size // 10_000)), encoding="utf-8")
-        took = home.seconds([CALLGATE, "scan", "--json", *map(str, files)])
-        report(f"`scan`, {count:,} × {size / MB:g} MB", f"{took * 1000:.0f} ms, {count * size / MB / took:.0f} MB/s")
+        peer = [
+            GITLEAKS,
+            "detect",
+            "--no-git",
+            "--no-banner",
+            "--log-level=error",
+            "--exit-code=0",
+            f"--source={folder}",
+        ]
+        for name, command in [("`scan`", [CALLGATE, "scan", "--json", *map(str, files)]), ("gitleaks", peer)]:
+            took = home.seconds(command)
+            report(
+                f"{name}, {count:,} × {size / MB:g} MB", f"{took * 1000:.0f} ms, {count * size / MB / took:.1f} MB/s"
+            )
 
 
 def long_session(home: Home, commands: list[str], paths: list[Path]) -> None:
@@ -271,6 +289,7 @@ def main() -> None:
         default=[],
         help="files that stand for tool output",
     )
+    parser.add_argument("--runs", type=int, default=1000, help="how often a process is timed, at most")
     options = parser.parse_args()
     commands = [json.loads(line) for line in options.commands.open(encoding="utf-8")] if options.commands else COMMANDS
     random.Random(1).shuffle(commands)
@@ -278,7 +297,7 @@ def main() -> None:
     for name in options.only or parts:
         # Not under /tmp, which the rules treat more leniently than a home.
         with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
-            home = Home(Path(scratch))
+            home = Home(Path(scratch), options.runs)
             with contextlib.chdir(home.project):
                 parts[name](home, commands, options.text)
 
