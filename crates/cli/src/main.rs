@@ -5,6 +5,7 @@ mod commands;
 mod history;
 mod hook;
 mod host;
+mod intake;
 mod listener;
 mod mcp;
 mod network;

@@ -13,7 +13,6 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use http_body_util::BodyExt;
 use serde_json::Value;
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
@@ -26,6 +25,7 @@ use super::flight::Sink;
 use super::message::{INTERNAL_ERROR, INVALID_REQUEST, Message, SIZE_LIMIT, TOO_LARGE};
 use super::proxy::Proxy;
 use super::{Guard, TOKEN_VARIABLE, headers, locked, random_id};
+use crate::intake::{Fault, Intake};
 use crate::{listener, network};
 
 /// Many clients never say that they are done, so past this many the session that has been idle longest is closed.
@@ -50,7 +50,7 @@ const METHOD_NOT_FOUND: i64 = -32601;
 struct Server {
     guard: Arc<Guard>,
     token: Option<String>,
-    room: Semaphore,
+    intake: Intake,
     sessions: Mutex<HashMap<String, Session>>,
 }
 
@@ -72,7 +72,9 @@ pub fn serve(guard: Arc<Guard>, address: &str) -> Result<()> {
     if token.is_none() && !address.ip().is_loopback() {
         bail!("set {TOKEN_VARIABLE} to the token that clients must send, or listen on loopback");
     }
-    let server = Arc::new(Server { guard, token, room: Semaphore::new(BODIES_LIMIT), sessions: Mutex::default() });
+    let room = Arc::new(Semaphore::new(BODIES_LIMIT));
+    let intake = Intake { room, size_limit: SIZE_LIMIT, byte_cost: 1, patience: |_| BODY_PATIENCE };
+    let server = Arc::new(Server { guard, token, intake, sessions: Mutex::default() });
     let socket = listener::bind(address)?;
     eprintln!("callgate: serving {} at http://{}/mcp", server.guard.name, socket.local_addr()?);
     let routes = axum::Router::new().route("/mcp", any(handle)).route("/mcp/", any(handle)).with_state(server);
@@ -95,8 +97,7 @@ impl Server {
         let session = request.headers.get(headers::SESSION).and_then(|id| id.to_str().ok());
         match (request.method, session) {
             (Method::POST, _) => {
-                let body = tokio::time::timeout(BODY_PATIENCE, self.read(body)).await;
-                let body = body.map_err(|_| refusal(StatusCode::REQUEST_TIMEOUT, "a body that comes so slowly"))??;
+                let body = self.read(body).await?;
                 self.post(&request.headers, session, body).await
             }
             (Method::GET, Some(session)) => {
@@ -117,19 +118,16 @@ impl Server {
         }
     }
 
-    async fn read(&self, mut body: Body) -> Result<Vec<u8>, Refusal> {
-        let busy = |_| refusal(StatusCode::TOO_MANY_REQUESTS, "more large requests just now");
-        let (mut bytes, mut share) = (Vec::new(), self.room.try_acquire_many(0).map_err(busy)?);
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|_| refusal(StatusCode::BAD_REQUEST, "a body that was cut short"))?;
-            let data = frame.into_data().unwrap_or_default();
-            if bytes.len() + data.len() > SIZE_LIMIT {
-                return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, TOO_LARGE));
-            }
-            share.merge(self.room.try_acquire_many(data.len() as u32).map_err(busy)?);
-            bytes.extend_from_slice(&data);
-        }
-        Ok(bytes)
+    async fn read(&self, body: Body) -> Result<Vec<u8>, Refusal> {
+        self.intake.read(body).await.map(|(bytes, _share)| bytes).map_err(|fault| {
+            let what = match fault {
+                Fault::TooLarge => TOO_LARGE,
+                Fault::TooSlow => "a body that comes so slowly",
+                Fault::CutShort => "a body that was cut short",
+                Fault::NoRoom => "more large requests just now",
+            };
+            refusal(fault.status(), what)
+        })
     }
 
     fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {

@@ -1,18 +1,17 @@
-//! Reads a request's body within limits of size and time, and of the memory that all requests use together.
+//! A request's body: what it may cost, and its JSON.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
-use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
 
 use super::Service;
 use super::problem::Problem;
+use crate::intake::{Fault, Intake};
 
 const SIZE_LIMIT: usize = 16 << 20;
 
@@ -29,57 +28,46 @@ const MEMORY_LIMIT: usize = 192 << 20;
 const PATIENCE: Duration = Duration::from_secs(5);
 const SLOWEST: u32 = 256 << 10;
 
-pub struct Budget(Arc<Semaphore>);
+pub struct Budget(Intake);
 
 /// A body, with its share of the budget.
 pub struct Received {
     pub bytes: Vec<u8>,
-    _shares: Vec<OwnedSemaphorePermit>,
+    _share: OwnedSemaphorePermit,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(MEMORY_LIMIT)))
+        Self(Intake {
+            room: Arc::new(Semaphore::new(MEMORY_LIMIT)),
+            size_limit: SIZE_LIMIT,
+            byte_cost: BYTE_COST,
+            patience: |size| PATIENCE + Duration::from_secs(size as u64) / SLOWEST,
+        })
     }
 }
 
 impl Budget {
-    pub async fn read(&self, mut body: Body) -> Result<Received, Problem> {
-        let too_large =
-            |limit: &str| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a body may hold {limit} at most"));
-        if body.size_hint().lower() > SIZE_LIMIT as u64 {
-            return Err(too_large("16 MiB"));
-        }
-        let (start, mut bytes, mut shares) = (Instant::now(), Vec::new(), Vec::new());
-        while !body.is_end_stream() {
-            let deadline = start + PATIENCE + Duration::from_secs(bytes.len() as u64) / SLOWEST;
-            let frame = timeout_at(deadline, body.frame()).await;
-            let frame = frame.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?;
-            let Some(frame) = frame.transpose().map_err(|_| Problem::invalid("the body was cut short"))? else { break };
-            let data = frame.into_data().unwrap_or_default();
-            if bytes.len() + data.len() > SIZE_LIMIT {
-                return Err(too_large("16 MiB"));
-            }
-            self.charge(&mut shares, data.len() * BYTE_COST)?;
-            bytes.extend_from_slice(&data);
-        }
+    pub async fn read(&self, body: Body) -> Result<Received, Problem> {
+        let (bytes, mut share) = self.0.read(body).await.map_err(problem)?;
         match values_in(&bytes) {
-            values @ ..=VALUE_LIMIT => self.charge(&mut shares, values * VALUE_COST)?,
-            _ => return Err(too_large("250,000 JSON values")),
+            values @ ..=VALUE_LIMIT => share.merge(self.0.share(values * VALUE_COST).map_err(problem)?),
+            _ => {
+                return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "a body may hold 250,000 JSON values at most"));
+            }
         }
-        Ok(Received { bytes, _shares: shares })
+        Ok(Received { bytes, _share: share })
     }
+}
 
-    fn charge(&self, shares: &mut Vec<OwnedSemaphorePermit>, cost: usize) -> Result<(), Problem> {
-        let share = Arc::clone(&self.0).try_acquire_many_owned(cost as u32);
-        let share =
-            share.map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many large requests are open"))?;
-        match shares.first_mut() {
-            Some(held) => held.merge(share),
-            None => shares.push(share),
-        }
-        Ok(())
-    }
+fn problem(fault: Fault) -> Problem {
+    let cause = match fault {
+        Fault::TooLarge => "a body may hold 16 MiB at most",
+        Fault::TooSlow => "the body came too slowly",
+        Fault::CutShort => "the body was cut short",
+        Fault::NoRoom => "too many large requests are open",
+    };
+    Problem::new(fault.status(), cause)
 }
 
 impl Received {
