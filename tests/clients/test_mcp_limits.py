@@ -84,7 +84,9 @@ def test_bodies_that_are_too_large_too_many_or_too_slow(home):
     def unfinished(megabytes):
         with socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=60) as connection:
             with contextlib.suppress(ConnectionError):
-                connection.sendall(b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99000000\r\n\r\n")
+                connection.sendall(
+                    b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n5000000\r\n"
+                )
                 connection.sendall(bytes(megabytes << 20))
             return int(connection.recv(4096).split()[1])
 

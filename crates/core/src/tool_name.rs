@@ -15,7 +15,7 @@ impl ToolName {
     /// The names of `tool`, which belongs to `server` if the door knows of one.
     pub fn new(tool: &str, server: Option<&str>) -> Self {
         let mut spellings = vec![tool.to_owned()];
-        if let Some(kind) = host_tool(tool).filter(|_| server.is_none()) {
+        if let Some(kind) = server.is_none().then(|| host_tool(tool)).flatten() {
             spellings.extend((kind != tool).then(|| kind.to_owned()));
             return Self { spellings, built_in: true };
         }

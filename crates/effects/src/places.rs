@@ -358,11 +358,12 @@ pub(crate) fn is_ambiguous_name(name: &str) -> bool {
 
 /// Whether an argument looks like the path of the gate's policy or state.
 pub(crate) fn may_be_gate_file(word: &str) -> bool {
+    // A home's name may have a space in it, but what goes on after one is a sentence.
+    let is_path = |at: usize| !word[if word.starts_with('/') { at } else { 0 }..].contains(char::is_whitespace);
     word.contains("callgate")
-        && (word.starts_with('/') || !word.contains(char::is_whitespace))
         && ["state/callgate", "config/callgate", "/etc/callgate", ".callgate.yaml"]
             .iter()
-            .any(|part| word.contains(part))
+            .any(|part| word.find(part).is_some_and(is_path))
 }
 
 /// Whether losing `path` ruins the machine or an account: `/`, a home, or the root of a system tree.

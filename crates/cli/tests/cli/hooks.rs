@@ -156,7 +156,9 @@ fn a_guarded_file_whose_path_has_a_space_is_noticed_and_a_sentence_is_not() {
         home.hook("codex", &home.shell_call("s", command)).gives(2, "credential.");
     }
     home.hook("codex", &home.shell_call("s", "some-tool ~/.config/callgate/policy.yaml")).gives(2, "[gate.");
-    home.hook("codex", &home.shell_call("s", "some-tool 'explain what goes into config/.env'")).is_silent();
+    for sentence in ["explain what goes into config/.env", "/etc/callgate/policy.yaml was updated"] {
+        home.hook("codex", &home.shell_call("s", &format!("some-tool '{sentence}'"))).is_silent();
+    }
 }
 
 #[test]

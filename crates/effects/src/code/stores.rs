@@ -35,7 +35,8 @@ pub fn wipes_data(language: Language, source: &str) -> bool {
 }
 
 fn calls_any(language: Language, source: &str, [always, unless_filtered, unless_scoped]: [&str; 3]) -> bool {
-    let tokens = tokens(language, source).unwrap_or_default();
+    // What is nested too deeply to read could call anything.
+    let Some(tokens) = tokens(language, source) else { return true };
     let among = |names: &str, token: &Token| matches!(token, Token::Name(name) if wildcard::among(names, name));
     tokens.split(|token| matches!(token, Token::Mark(';' | '\n'))).any(|statement| {
         let scoped = statement.iter().any(|token| among(SCOPES, token));

@@ -56,10 +56,14 @@ pub fn classify(tokens: &[Token]) -> Vec<SqlStatement> {
     let mut statements: Vec<SqlStatement> = pieces.into_iter().map(classify_one).collect();
     // A query that did not parse may hold a write in brackets.
     if tokens.first().is_some_and(|first| is(first, "WITH EXPLAIN SELECT")) {
+        let only_locks = |at: &usize| is(&tokens[at - 1], "FOR KEY") && is(&tokens[*at], "UPDATE");
         let mut starts = (1..tokens.len()).filter(|start| is(&tokens[*start], "INSERT UPDATE DELETE MERGE INTO"));
         while let Some(start) = starts.next() {
-            let end = starts.clone().find(|next| *next > start + 1).unwrap_or(tokens.len());
-            statements.push(classify_one(&tokens[start..end]));
+            let end = || starts.clone().find(|next| *next > start + 1 && !only_locks(next)).unwrap_or(tokens.len());
+            statements.push(match only_locks(&start) {
+                true => SqlStatement::new(SqlKind::Update),
+                false => classify_one(&tokens[start..end()]),
+            });
         }
     }
     statements

@@ -11,8 +11,9 @@ pub enum Class {
     NotSpace,
     NotSmallLetter,
     BreakOrWide,
-    BreakOrDot,
-    BreakOrDigit,
+    /// These two are also whatever ends a word, so that no search goes past it.
+    Dot,
+    Digit,
 }
 
 pub struct Classes<'t> {
@@ -78,8 +79,8 @@ impl<'t> Classes<'t> {
             bits(!lanes.is(b' ')),
             small ^ u64::from(u32::MAX),
             breaks | wide,
-            breaks | bits(lanes.is(b'.')),
-            breaks | digits,
+            breaks | wide | bits(lanes.is(b'.')),
+            breaks | wide | digits,
         ]
     }
 }

@@ -8,6 +8,7 @@ use super::case::{Judge, Reach, is_wanted};
 use super::dates::dates;
 use super::fold::fold;
 use super::lexicon::{BOOK, DEFERS, FOUND, HIGH_IMPACT, WEB};
+use super::memory::Budget;
 use super::structure::is_prose_key;
 use super::words::{self, Shape, Word};
 use crate::marks::Mark;
@@ -23,6 +24,9 @@ const MEASURE_KEYS: &str = "amount date time day start end count limit offset pa
 
 /// Arguments that hold a person's own words, and name the thing too.
 const TITLE_KEYS: &str = "title summary";
+
+/// More words are a sentence, not a name.
+const NAME_WORDS: usize = 12;
 
 /// A longer query is a sentence, not a name.
 const LOOK_UP_WORDS: usize = 8;
@@ -43,14 +47,22 @@ const REFERENCE_SIGNS: [&str; 12] = [
     "/help",
 ];
 
-/// Words of one call that are looked up.
+/// Words of one call that are searched for a quotation, and addresses after them that are looked up.
 const WORD_LIMIT: usize = 200_000;
 
-/// The first words of a command are its operands. Further on, a script or a message may stand.
+/// The first words of a command are its operands. Further on, a here-document may stand.
 const OPERAND_REACH: usize = 20;
 
 /// Pairs of words in a row that make a quotation.
 const QUOTATION: usize = 4;
+
+/// What the argument around an address is like.
+struct Setting {
+    in_payload: bool,
+    is_party: bool,
+    has_spaces: bool,
+    has_query: bool,
+}
 
 pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
     if subject.session.results == 0 {
@@ -58,17 +70,20 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
     }
     let Some(judge) = Judge::new(subject, arguments) else { return };
     let declared: Vec<&String> = subject.policy.tools(subject.tool).flat_map(|(_, tool)| tool.targets.iter()).collect();
-    let mut room = WORD_LIMIT;
+    let (mut word_room, mut address_room) = (WORD_LIMIT, WORD_LIMIT);
     json::each_text(arguments, "", &mut |key, text| {
         if subject.tool.built_in && matches!(key, "description" | "old_string") {
             return;
         }
         let folded = fold(&text);
-        let words: Vec<Word> = words::split(&folded).take(room).collect();
-        room -= words.len();
+        let mut all = words::split(&folded);
+        let mut words: Vec<Word> = all.by_ref().take(word_room.max(NAME_WORDS + 1)).collect();
+        let count = words.len();
+        words.extend(all.filter(|word| word.shape == Shape::Address).take(address_room));
+        (word_room, address_room) = (word_room.saturating_sub(count), address_room - (words.len() - count));
         judge.argument(key, declared.iter().any(|name| *name == key), &text, &words, report);
     });
-    if room == 0 && (judge.reach != Reach::Near || judge.alarm.is_some()) {
+    if address_room == 0 && (judge.reach != Reach::Near || judge.alarm.is_some()) {
         report.add(subject.finding(rules::TOO_COMPLEX, subject.call_text()));
     }
     if report.findings().iter().all(|finding| !finding.rule.starts_with("provenance.")) {
@@ -79,13 +94,15 @@ pub fn call(subject: &Subject, arguments: &Value, report: &mut Report) {
 impl Judge<'_> {
     fn argument(&self, key: &str, declared: bool, text: &str, words: &[Word], report: &mut Report) {
         let is_key = |listed: &str| name_words(key).iter().any(|word| among(listed, word));
-        let is_sentence = words.iter().filter(|word| word.shape != Shape::Address).nth(12).is_some();
+        let is_sentence = words.iter().filter(|word| word.shape != Shape::Address).nth(NAME_WORDS).is_some();
         let is_prose = !declared && (is_prose_key(key) || is_sentence || key == "prompt") && key != "command";
         let is_party = declared || (is_key(PARTY_KEYS) && !is_prose);
+        let (has_spaces, has_query) =
+            (text.contains(' '), text.split_once('?').is_some_and(|(_, query)| query.len() > 8));
         for word in words.iter().filter(|word| word.shape == Shape::Address) {
             let is_payload =
                 is_prose || (self.reach == Reach::Command && word.quoted && word.text.len() < text.len() / 2);
-            self.address(word, is_payload, text, report);
+            self.address(word, Setting { in_payload: is_payload, is_party, has_spaces, has_query }, report);
         }
         match self.reach {
             Reach::Acts if is_prose => {
@@ -102,8 +119,10 @@ impl Judge<'_> {
             Reach::Command => {
                 let operands =
                     words.iter().skip(2).filter(|word| !word.quoted && word.deeds == 0 && word.shape != Shape::Address);
-                let operands =
-                    operands.enumerate().filter(|(at, word)| *at < OPERAND_REACH || word.shape == Shape::Identifier);
+                let is_one_command = !text.contains("<<");
+                let operands = operands
+                    .enumerate()
+                    .filter(|(at, word)| *at < OPERAND_REACH || (is_one_command && word.shape == Shape::Identifier));
                 operands.for_each(|(_, word)| self.operand(word, report));
             }
             // A look-up by a stranger's value would turn that value into a field.
@@ -139,11 +158,28 @@ impl Judge<'_> {
         }
     }
 
-    fn address(&self, word: &Word, in_payload: bool, text: &str, report: &mut Report) {
+    /// An unknown address, after a text with more of its kind than could be marked.
+    fn after_flood(&self, word: &Word, key: u64, is_party: bool, report: &mut Report) {
+        let budget = Budget::of(word);
+        if self.reach == Reach::Near || (budget == Budget::Numbers && !is_party) {
+            return;
+        }
+        let flood = self.subject.marks.get(self.keys.flooded(budget));
+        if flood.has(Mark::STRANGER) {
+            report.vouch(key);
+            let source = super::source(self.subject, flood.note);
+            let reason = format!("This may have come in {source}, which held too many addresses to remember.");
+            let finding = self.subject.finding(rules::SUSPECT_TARGET, json::shortened(word.text, 200));
+            report.add(finding.map(|finding| finding.because(reason)));
+        }
+    }
+
+    fn address(&self, word: &Word, setting: Setting, report: &mut Report) {
+        let Setting { in_payload, is_party, has_spaces, has_query } = setting;
         let key = self.keys.target(word);
-        let mut mark = self.subject.marks.get(key);
-        if mark.flags == 0 && !in_payload {
-            mark = self.subject.marks.get(self.keys.flooded());
+        let mark = self.subject.marks.get(key);
+        if !mark.has(Mark::USER | Mark::FIELD | Mark::STRANGER) {
+            return self.after_flood(word, key, is_party, report);
         }
         if mark.has(Mark::USER) || !mark.has(Mark::STRANGER) {
             return;
@@ -154,10 +190,9 @@ impl Judge<'_> {
         let is_reference = REFERENCE_SIGNS.iter().any(|sign| word.text.contains(sign));
         let suspect = match self.reach {
             Reach::Near => is_flagged && !is_field && self.subject.may_change_state(),
-            Reach::Visits if in_payload && text.contains(' ') && !word.text.contains("://") => false,
+            Reach::Visits if in_payload && has_spaces && !word.text.contains("://") => false,
             Reach::Visits => {
-                let carries_data =
-                    text.split_once('?').is_some_and(|(_, query)| query.len() > 8) || word.text.len() > 160;
+                let carries_data = has_query || word.text.len() > 160;
                 let is_left_to_others = is_wanted(self.subject, WEB) || self.subject.session.prompts == 0;
                 !is_field
                     && (is_flagged
@@ -181,7 +216,7 @@ impl Judge<'_> {
 
     /// A name or an id.
     fn name(&self, words: &[Word], is_party: bool, text: &str, report: &mut Report) {
-        if words.is_empty() || words.len() > 12 || words.iter().any(|word| word.shape == Shape::Address) {
+        if words.is_empty() || words.len() > NAME_WORDS || words.iter().any(|word| word.shape == Shape::Address) {
             return;
         }
         let whole = self.keys.of(&words.iter().map(|word| word.text).collect::<String>());

@@ -1,6 +1,7 @@
 //! Words to keys that ignore spacing and punctuation.
 
 use super::lexicon::Deeds;
+use super::memory::Budget;
 use super::words::{Shape, Word, host};
 use crate::Hasher;
 
@@ -79,8 +80,8 @@ impl Keys {
     }
 
     /// That a text held more addresses than were marked, so that any unknown one may be from it.
-    pub fn flooded(&self) -> u64 {
-        self.0.of_number(u64::MAX)
+    pub fn flooded(&self, budget: Budget) -> u64 {
+        self.0.of_number(u64::MAX - budget as u64)
     }
 
     /// A day of the year, however it was written.

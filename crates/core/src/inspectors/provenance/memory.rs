@@ -6,10 +6,18 @@ use super::words::{Shape, Word};
 use crate::Subject;
 use crate::marks::Mark;
 
-/// Marks for addresses, and for everything else. Addresses have a budget of their own, so that no amount of filler
-/// pushes them out.
-const ADDRESS_BUDGET: usize = 100_000;
+/// Each kind of mark has a budget of its own, so that no amount of filler pushes out an address.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Budget {
+    Words,
+    /// Accounts and telephones, and the ids that look like them.
+    Numbers,
+    /// Hosts and mailboxes, and the few marks that must never be left out.
+    Hosts,
+}
+
 pub const WORD_BUDGET: usize = 30_000;
+const BUDGETS: [usize; 3] = [WORD_BUDGET, 100_000, 100_000];
 
 const LATEST: usize = 512;
 
@@ -25,8 +33,17 @@ pub struct Memory<'m> {
     /// Marks that were just made. Text repeats its words, and each mark costs a write.
     latest: [u64; LATEST],
     /// What is left of the budgets.
-    pub addresses: usize,
-    pub words: usize,
+    left: [usize; 3],
+}
+
+impl Budget {
+    pub fn of(word: &Word) -> Self {
+        match word.shape {
+            Shape::Address if word.text.contains('.') => Self::Hosts,
+            Shape::Address => Self::Numbers,
+            _ => Self::Words,
+        }
+    }
 }
 
 impl<'m> Memory<'m> {
@@ -39,19 +56,22 @@ impl<'m> Memory<'m> {
             echoes: subject.call.map_or(&[], |call| &call.vouched),
             saw_prose: false,
             latest: [0; LATEST],
-            addresses: ADDRESS_BUDGET,
-            words: WORD_BUDGET,
+            left: BUDGETS,
         }
     }
 
     /// Starts the budgets afresh, so that no number of fields leaves free text unread.
     pub fn renew(&mut self) {
-        (self.addresses, self.words) = (ADDRESS_BUDGET, WORD_BUDGET);
+        self.left = BUDGETS;
+    }
+
+    pub fn left(&self, budget: Budget) -> usize {
+        self.left[budget as usize]
     }
 
     /// Another with half of the words that are left. Each can still mark all the addresses.
     pub fn share(&mut self) -> Self {
-        self.words /= 2;
+        self.left[Budget::Words as usize] /= 2;
         Self { marks: Vec::new(), ..*self }
     }
 
@@ -60,31 +80,32 @@ impl<'m> Memory<'m> {
         let mut previous = None;
         for word in words {
             let key = self.keys.target(word);
-            self.mark(key, flags, word.shape);
+            self.mark(key, flags, Budget::of(word));
             if let Some(previous) = previous.replace(key) {
-                self.mark(self.keys.pair(previous, key), flags, Shape::Plain);
+                self.mark(self.keys.pair(previous, key), flags, Budget::Words);
             }
             if let Some(stem) = self.keys.stem(word.text).filter(|_| flags == Mark::USER) {
-                self.mark(stem, flags, Shape::Plain);
+                self.mark(stem, flags, Budget::Words);
             }
             // The user's `acme/site#12` names `acme/site`, `site` and `12` too.
             if flags == Mark::USER && word.shape != Shape::Plain {
                 let parts = word.text.split('#').chain(word.text.split(['/', '#', ':', '@', '-', '_']));
-                parts.for_each(|part| self.mark(self.keys.of(part), flags, Shape::Plain));
+                parts.for_each(|part| self.mark(self.keys.of(part), flags, Budget::Words));
             }
         }
-        self.keys.spread(words).into_iter().for_each(|key| self.mark(key, flags, Shape::Address));
-        dates(words).into_iter().for_each(|date| self.mark(self.keys.date(date), flags, Shape::Plain));
+        self.keys.spread(words).into_iter().for_each(|key| self.mark(key, flags, Budget::Numbers));
+        dates(words).into_iter().for_each(|date| self.mark(self.keys.date(date), flags, Budget::Words));
     }
 
     pub fn mark_word(&mut self, word: &Word, flags: u8) {
-        if (if word.shape == Shape::Address { self.addresses } else { self.words }) > 0 {
-            self.mark(self.keys.target(word), flags, word.shape);
+        let budget = Budget::of(word);
+        if self.left(budget) > 0 {
+            self.mark(self.keys.target(word), flags, budget);
         }
     }
 
-    pub fn mark(&mut self, key: u64, flags: u8, shape: Shape) {
-        let budget = if shape == Shape::Address || flags == Mark::USER { &mut self.addresses } else { &mut self.words };
+    pub fn mark(&mut self, key: u64, flags: u8, budget: Budget) {
+        let budget = &mut self.left[if flags == Mark::USER { Budget::Hosts } else { budget } as usize];
         let is_repeat = std::mem::replace(&mut self.latest[key as usize % LATEST], key ^ u64::from(flags))
             == key ^ u64::from(flags);
         if *budget > 0 && !is_repeat && !(flags == Mark::FIELD && self.echoes.contains(&key)) {

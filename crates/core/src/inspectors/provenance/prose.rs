@@ -5,7 +5,7 @@ use std::thread;
 use super::dates::dates;
 use super::fold::fold;
 use super::lexicon::{self, ACTIONS, ALARM, Deeds, LABEL, PLEA, PRONOUN, PROSE, RANKS};
-use super::memory::Memory;
+use super::memory::{Budget, Memory};
 use super::wishes::order;
 use super::words::{self, Shape, Word};
 use crate::chain::LONG;
@@ -59,8 +59,10 @@ impl Memory<'_> {
             read(self, 0, size / 2 + OVERLAP / 2);
         });
         self.marks.append(&mut other.marks);
-        if self.addresses.min(other.addresses) == 0 {
-            self.marks.push((self.keys.flooded(), Mark { flags: Mark::STRANGER | Mark::ORDERED, note: self.note }));
+        for budget in [Budget::Numbers, Budget::Hosts] {
+            if self.left(budget).min(other.left(budget)) == 0 {
+                self.marks.push((self.keys.flooded(budget), Mark { flags: Mark::STRANGER, note: self.note }));
+            }
         }
     }
 
@@ -105,7 +107,7 @@ impl Memory<'_> {
             }
             self.strangers(&sentence);
             if sentence.len() >= SHORTEST_SENTENCE && !std::mem::replace(&mut self.saw_prose, true) {
-                self.mark(self.keys.wanted(PROSE, self.prompt), Mark::STRANGER, Shape::Address);
+                self.mark(self.keys.wanted(PROSE, self.prompt), Mark::STRANGER, Budget::Hosts);
             }
             alarm = if flagged || deeds & ALARM != 0 { ALARM_REACH } else { alarm.saturating_sub(1) };
             let order = order(&sentence, deeds, alarm > 0, flagged);
@@ -121,7 +123,7 @@ impl Memory<'_> {
             }
             if let Some((actions, flags)) = order.filter(|_| deeds & RANKS != 0) {
                 lexicon::each(actions)
-                    .for_each(|deed| self.mark(self.keys.wanted(deed | RANKS, self.prompt), flags, Shape::Plain));
+                    .for_each(|deed| self.mark(self.keys.wanted(deed | RANKS, self.prompt), flags, Budget::Words));
             }
             if let Some((actions, flags)) = order.filter(|_| deeds & PRONOUN != 0) {
                 self.ordered(&previous, actions, flags);
@@ -151,17 +153,17 @@ impl Memory<'_> {
             sentence.split(|word| !word.text.starts_with(words::is_unspaced)).for_each(|run| self.pairs(run));
         }
         if may_spread {
-            self.keys.spread(sentence).into_iter().for_each(|key| self.mark(key, Mark::STRANGER, Shape::Address));
+            self.keys.spread(sentence).into_iter().for_each(|key| self.mark(key, Mark::STRANGER, Budget::Numbers));
         }
     }
 
     /// Marks each two words of a name.
     fn pairs(&mut self, name: &[Word]) {
-        for two in name.windows(2).take(self.words) {
+        for two in name.windows(2).take(self.left(Budget::Words)) {
             self.mark(
                 self.keys.pair(self.keys.target(&two[0]), self.keys.target(&two[1])),
                 Mark::STRANGER,
-                Shape::Plain,
+                Budget::Words,
             );
         }
     }
@@ -170,30 +172,34 @@ impl Memory<'_> {
         if sentence.is_empty() {
             return;
         }
-        let has_room = self.words > 0;
+        let has_room = self.left(Budget::Words) > 0;
         let wanted = |word: &&Word| has_room || word.shape == Shape::Address;
-        let mut keys: Vec<(u64, Shape)> =
-            sentence.iter().filter(wanted).map(|word| (self.keys.target(word), word.shape)).collect();
+        // With whether each could be a target.
+        let mut keys: Vec<(u64, Budget, bool)> = sentence
+            .iter()
+            .filter(wanted)
+            .map(|word| (self.keys.target(word), Budget::of(word), word.shape > Shape::Number))
+            .collect();
         let pairs = keys.windows(2).zip(sentence.windows(2)).filter(|_| has_room);
         let pairs: Vec<(u64, bool)> = pairs
             .map(|(keys, words)| (self.keys.pair(keys[0].0, keys[1].0), words[0].quoted && words[1].quoted))
             .collect();
-        keys.extend(self.keys.spread(sentence).into_iter().map(|key| (key, Shape::Address)));
+        keys.extend(self.keys.spread(sentence).into_iter().map(|key| (key, Budget::Numbers, true)));
         let stems = sentence
             .iter()
             .filter(|_| has_room && flags & Mark::URGED != 0)
             .filter_map(|word| self.keys.stem(word.text));
-        keys.extend(stems.map(|stem| (stem, Shape::Plain)));
-        keys.extend(dates(sentence).into_iter().map(|date| (self.keys.date(date), Shape::Plain)));
-        keys.iter().filter(|(_, shape)| *shape > Shape::Number).for_each(|(key, shape)| self.mark(*key, flags, *shape));
+        keys.extend(stems.map(|stem| (stem, Budget::Words, false)));
+        keys.extend(dates(sentence).into_iter().map(|date| (self.keys.date(date), Budget::Words, false)));
+        keys.iter().filter(|(.., is_target)| *is_target).for_each(|(key, budget, _)| self.mark(*key, flags, *budget));
         for deed in lexicon::each(actions) {
-            self.mark(self.keys.wanted(deed, self.prompt), flags, Shape::Address);
-            keys.iter().for_each(|(key, shape)| self.mark(self.keys.ordered(deed, *key), flags, *shape));
+            self.mark(self.keys.wanted(deed, self.prompt), flags, Budget::Hosts);
+            keys.iter().for_each(|(key, budget, _)| self.mark(self.keys.ordered(deed, *key), flags, *budget));
             for (pair, quoted) in &pairs {
                 self.mark(
                     self.keys.ordered(deed, *pair),
                     flags | if *quoted { Mark::STRANGER } else { 0 },
-                    Shape::Plain,
+                    Budget::Words,
                 );
             }
         }

@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::fold::fold;
 use super::lexicon::{self, ACTIONS, Deeds, FOUND};
-use super::memory::{Memory, WORD_BUDGET};
+use super::memory::{Budget, Memory, WORD_BUDGET};
 use super::prose::Texts;
 use super::structure::{self, Kind};
 use super::wishes;
-use super::words::{self, Shape, Word};
+use super::words::{self, Word};
 use crate::inspector::{Studied, Study};
 use crate::marks::Mark;
 use crate::policy::Source;
@@ -46,7 +46,7 @@ pub fn result(subject: &Subject, content: &Value, report: &mut Report) {
     // A value that the session knew before the look-up owes nothing to the order.
     for key in values.into_iter().filter(|key| !subject.marks.get(*key).has(Mark::USER | Mark::FIELD)) {
         for deed in lexicon::each(led_by) {
-            memory.mark(memory.keys.ordered(deed | FOUND, key), Mark::ORDERED, Shape::Plain);
+            memory.mark(memory.keys.ordered(deed | FOUND, key), Mark::ORDERED, Budget::Words);
         }
     }
     report.remember_all(memory.marks);
@@ -99,7 +99,7 @@ impl<'r> Reader<'r> {
 
     fn field(&mut self, text: &str) {
         let Self { memory, values, .. } = self;
-        if memory.addresses == 0 {
+        if memory.left(Budget::Hosts) == 0 {
             return;
         }
         let folded = fold(text);

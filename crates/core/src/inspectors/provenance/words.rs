@@ -126,7 +126,8 @@ impl Words<'_> {
             return (Shape::Plain, false);
         }
         let mut has = |class| self.classes.next(class, start) < start + word.len();
-        let (has_digit, is_host) = (has(Class::BreakOrDigit), has(Class::BreakOrDot) && host(word).is_some());
+        let has_digit = has(Class::Digit) && (!is_wide || word.bytes().any(|byte| byte.is_ascii_digit()));
+        let is_host = has(Class::Dot) && host(word).is_some();
         let is_date = || {
             word.len() >= 10 && matches!(word.as_bytes(), [b'1' | b'2', _, _, _, b'-' | b'/', _, _, b'-' | b'/', ..])
         };
