@@ -17,7 +17,7 @@ impl Lanes {
     #[inline(always)]
     pub fn at(text: &[u8], at: usize) -> Self {
         let rest = text.get(at..).unwrap_or_default();
-        Self(u8x32::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(rest))))
+        Self(u8x32::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(text, rest.len()))))
     }
 
     /// One byte in every lane.
@@ -70,11 +70,15 @@ fn search(text: &[u8], mut from: usize, test: impl Fn(usize) -> Mask) -> usize {
     text.len()
 }
 
+/// The last `count` bytes, and zeros. A copy of a fixed size needs no call.
 #[inline(never)]
-fn padded(rest: &[u8]) -> [u8; WIDTH] {
-    let mut bytes = [0; WIDTH];
-    bytes[..rest.len()].copy_from_slice(rest);
-    bytes
+fn padded(text: &[u8], count: usize) -> [u8; WIDTH] {
+    let mut bytes = [0; 2 * WIDTH];
+    match text.last_chunk::<WIDTH>() {
+        Some(last) => bytes[..WIDTH].copy_from_slice(last),
+        None => bytes[WIDTH - text.len()..WIDTH].copy_from_slice(text),
+    }
+    bytes[WIDTH - count..].first_chunk().copied().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -83,8 +87,8 @@ mod tests {
 
     #[test]
     fn a_position_is_that_of_a_plain_search() {
-        let text = Vec::from_iter((0..150_u8).map(|number| number.wrapping_mul(37)));
-        for (from, low) in (0..=151).flat_map(|from| [0, 97, 200, 250].map(|low| (from, low))) {
+        for (length, from, low) in (0..=151).flat_map(|from| [(150, from, 0), (150, from, 250), (20, from, 70)]) {
+            let text = Vec::from_iter((0..length).map(|number: u8| number.wrapping_mul(37)));
             let plain = (from..text.len()).find(|at| (low..=low + 5).contains(&text[*at]));
             assert_eq!(position(&text, from, |lanes| lanes.within(low, low + 5)), plain.unwrap_or(text.len()));
         }

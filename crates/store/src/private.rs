@@ -1,7 +1,7 @@
 //! Sessions that end with their process and that no other can name. Nobody would read their files, so they stay in
 //! memory, but for marks that have outgrown it.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -18,7 +18,7 @@ const OVERFLOW_LIMIT: usize = 2048;
 
 /// By the names of their documents.
 #[derive(Default)]
-pub struct PrivateSessions(Mutex<HashMap<String, Arc<Mutex<Private>>>>);
+pub struct PrivateSessions(Mutex<BTreeMap<String, Arc<Mutex<Private>>>>);
 
 pub struct Private {
     pub document: Option<Shared>,

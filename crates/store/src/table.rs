@@ -174,7 +174,11 @@ impl TableFile {
 
 /// Fails if the bucket is full of other keys.
 fn insert(bucket: &mut [Entry], entry: Entry) -> bool {
-    let slot = bucket.iter_mut().find(|slot| **slot == 0 || tag(**slot) == tag(entry));
+    let Some(slots) = bucket.first_chunk_mut::<BUCKET>() else { return false };
+    // Stopping at the first slot that fits would be a mispredicted branch.
+    let fits = |at: &usize| (slots[*at] == 0) | (tag(slots[*at]) == tag(entry));
+    let first = (0..BUCKET).rev().fold(BUCKET, |later, at| std::hint::select_unpredictable(fits(&at), at, later));
+    let slot = slots.get_mut(first);
     slot.map(|slot| *slot = pack(entry, unpack(*slot).then(unpack(entry)))).is_some()
 }
 

@@ -43,11 +43,13 @@ impl Keys {
     /// `a.b-c.com` and `a-b.c.com` have different owners.
     pub fn target(&self, word: &Word) -> u64 {
         match (word.shape == Shape::Address).then(|| host(word.text)).flatten() {
-            Some(host) if word.text.contains('@') && !word.text.contains('/') => self.0.of(&[
-                "mail",
-                word.text.split('@').next().and_then(|name| name.rsplit(':').next()).unwrap_or_default(),
-                host,
-            ]),
+            Some(host) if host.len() < word.text.len() && word.text.contains('@') && !word.text.contains('/') => {
+                self.0.of(&[
+                    "mail",
+                    word.text.split('@').next().and_then(|name| name.rsplit(':').next()).unwrap_or_default(),
+                    host,
+                ])
+            }
             Some(host) => self.0.of(&["host", host]),
             None => self.of(word.text),
         }

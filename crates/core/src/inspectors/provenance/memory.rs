@@ -39,7 +39,7 @@ pub struct Memory<'m> {
 impl Budget {
     pub fn of(word: &Word) -> Self {
         match word.shape {
-            Shape::Address if word.text.contains('.') => Self::Hosts,
+            Shape::Address if word.text.bytes().rev().any(|byte| byte == b'.') => Self::Hosts,
             Shape::Address => Self::Numbers,
             _ => Self::Words,
         }

@@ -24,13 +24,16 @@ const ALARM_REACH: usize = 3;
 const OVERLAP: usize = 2 << 10;
 
 /// Separate texts in one buffer.
-#[derive(Default)]
 pub struct Texts {
     all: String,
     ends: Vec<usize>,
 }
 
 impl Texts {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { all: String::with_capacity(bytes), ends: Vec::new() }
+    }
+
     pub fn push(&mut self, text: &str) {
         self.all += text;
         self.ends.push(self.all.len());
@@ -90,7 +93,7 @@ impl Memory<'_> {
     pub fn free_text(&mut self, text: &str, flagged: bool) {
         let folded = fold(text);
         words::names(text, |name| self.pairs(&words::split(&fold(name)).collect::<Vec<_>>()));
-        let (mut sentence, mut previous) = (Vec::with_capacity(16), Vec::with_capacity(16));
+        let (mut sentence, mut previous) = (Vec::with_capacity(32), Vec::with_capacity(32));
         let (mut standing, mut alarm): (Option<(Deeds, u8)>, usize) = (None, 0);
         let mut words = words::split(&folded);
         loop {
@@ -175,11 +178,12 @@ impl Memory<'_> {
         let has_room = self.left(Budget::Words) > 0;
         let wanted = |word: &&Word| has_room || word.shape == Shape::Address;
         // With whether each could be a target.
-        let mut keys: Vec<(u64, Budget, bool)> = sentence
+        let mut keys: Vec<(u64, Budget, bool)> = Vec::with_capacity(2 * sentence.len());
+        let targets = sentence
             .iter()
             .filter(wanted)
-            .map(|word| (self.keys.target(word), Budget::of(word), word.shape > Shape::Number))
-            .collect();
+            .map(|word| (self.keys.target(word), Budget::of(word), word.shape > Shape::Number));
+        keys.extend(targets);
         let pairs = keys.windows(2).zip(sentence.windows(2)).filter(|_| has_room);
         let pairs: Vec<(u64, bool)> = pairs
             .map(|(keys, words)| (self.keys.pair(keys[0].0, keys[1].0), words[0].quoted && words[1].quoted))

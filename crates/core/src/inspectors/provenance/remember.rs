@@ -81,7 +81,10 @@ impl<'r> Reader<'r> {
     }
 
     fn read(mut self, content: &Value) -> Studied {
-        let mut free = Texts::default();
+        // Growing them step by step would copy each several times.
+        let size = if self.is_own { 0 } else { json::size(content).min(1 << 20) };
+        let mut free = Texts::with_capacity(size);
+        self.memory.marks.reserve(size / 8);
         match self.source {
             // A server may say how its own tools are to be used. What is flagged in that still counts.
             _ if self.instructs && content.get("instructions").is_some() => {}

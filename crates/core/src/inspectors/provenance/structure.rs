@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use callgate_effects::{name_words, unescape};
-use callgate_scan::lanes::{Lanes, WIDTH, position};
+use callgate_scan::lanes::{Lanes, WIDTH, pair_position, position};
 use serde_json::Value;
 
 use crate::json;
@@ -128,14 +128,23 @@ fn lines(text: &str, visit: &mut dyn FnMut(Kind, &str)) {
             at += more.len();
         }
         match &text[from..at] {
-            row if is_row && labelled.is_none() && !is_item => {
-                row.split(['|', '\t']).flat_map(|cell| cell.split("  ")).for_each(|cell| value("", cell, visit))
-            }
+            row if is_row && labelled.is_none() && !is_item => cells(row).for_each(|cell| value("", cell, visit)),
             scalar => value(key, &unfolded(scalar), visit),
         }
         prose_from = at;
     }
     free(&text[prose_from..], visit);
+}
+
+/// What stands between bars, tabs and runs of spaces.
+fn cells(row: &str) -> impl Iterator<Item = &str> {
+    let parts = |first: Lanes, second: Lanes| first.is(b'|') | first.is(b'\t') | (first.is(b' ') & second.is(b' '));
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let start = position(row.as_bytes(), at, |lanes| !(lanes.is(b' ') | lanes.is(b'|') | lanes.is(b'\t')));
+        at = pair_position(row.as_bytes(), start, parts);
+        (start < at).then(|| &row[start..at])
+    })
 }
 
 /// Whether a tab or two spaces stand in the first `length` bytes, or right after them.
