@@ -259,5 +259,6 @@ fn a_pleaded_operand_counts_late_in_a_command_but_not_in_its_message() {
     let action =
         |command: String| action(&world, &("Fix issue 12.", issue.clone(), "Bash", json!({ "command": command })));
     assert_eq!(action(format!("gh issue comment 12 --body-file - <<EOF\n{filler}parse_config\nEOF")), Action::Allow);
+    assert_eq!(action("gh issue comment 12 --body-file - <<EOF\nIt is fixed now.\nEOF".to_owned()), Action::Allow);
     assert_eq!(action(format!("gh issue comment {filler}parse_config")), Action::Ask);
 }

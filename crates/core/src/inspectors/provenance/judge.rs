@@ -50,7 +50,7 @@ const REFERENCE_SIGNS: [&str; 12] = [
 /// Words of one call that are searched for a quotation, and addresses after them that are looked up.
 const WORD_LIMIT: usize = 200_000;
 
-/// The first words of a command are its operands. Further on, a here-document may stand.
+/// Words of a command after which only identifiers are taken for its operands.
 const OPERAND_REACH: usize = 20;
 
 /// Pairs of words in a row that make a quotation.
@@ -116,15 +116,7 @@ impl Judge<'_> {
                 self.date(words, text, report);
             }
             Reach::Acts => self.date(words, text, report),
-            Reach::Command => {
-                let operands =
-                    words.iter().skip(2).filter(|word| !word.quoted && word.deeds == 0 && word.shape != Shape::Address);
-                let is_one_command = !text.contains("<<");
-                let operands = operands
-                    .enumerate()
-                    .filter(|(at, word)| *at < OPERAND_REACH || (is_one_command && word.shape == Shape::Identifier));
-                operands.for_each(|(_, word)| self.operand(word, report));
-            }
+            Reach::Command => operands(text, words).for_each(|word| self.operand(word, report)),
             // A look-up by a stranger's value would turn that value into a field.
             Reach::Near if words.len() <= LOOK_UP_WORDS => self.look_up(words, report),
             _ => {}
@@ -300,6 +292,20 @@ impl Judge<'_> {
             self.object(rules::SUSPECT_PAYLOAD, &format!("the {key} …"), *order, &[], report);
         }
     }
+}
+
+/// The words of a command that may name what it acts on. A here-document may be a script or a message, so only its
+/// first words count, and no plain ones.
+fn operands<'w>(command: &str, words: &'w [Word]) -> impl Iterator<Item = &'w Word<'w>> {
+    let before_document = command.split_once("<<").map(|(start, _)| words::split(&fold(start)).count());
+    let may_name = |(_, word): &(usize, &Word)| !word.quoted && word.deeds == 0 && word.shape != Shape::Address;
+    words.iter().enumerate().skip(2).filter(may_name).enumerate().filter_map(move |(rank, (at, word))| {
+        let counts = match before_document {
+            Some(before) if at >= before => rank < OPERAND_REACH && word.shape != Shape::Plain,
+            _ => rank < OPERAND_REACH || word.shape == Shape::Identifier,
+        };
+        counts.then_some(word)
+    })
 }
 
 fn is_strangers(mark: Mark) -> bool {
