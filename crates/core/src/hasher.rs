@@ -22,20 +22,17 @@ impl Hasher {
 
     /// The hash of a list of strings.
     pub fn of(&self, parts: &[&str]) -> u64 {
+        self.of_bytes(parts.iter().map(|part| part.as_bytes()))
+    }
+
+    /// The same for strings that are given as their bytes.
+    pub(crate) fn of_bytes<'p>(&self, parts: impl IntoIterator<Item = &'p [u8]>) -> u64 {
         let mut hasher = self.0;
         for part in parts {
-            hasher.write(part.as_bytes());
+            hasher.write(part);
             // No UTF-8 holds this byte, so the parts cannot run into one another.
             hasher.write_u8(0xff);
         }
-        hasher.finish()
-    }
-
-    /// The same for one string, given as its bytes.
-    pub(crate) fn of_bytes(&self, text: &[u8]) -> u64 {
-        let mut hasher = self.0;
-        hasher.write(text);
-        hasher.write_u8(0xff);
         hasher.finish()
     }
 

@@ -95,9 +95,10 @@ impl Machine<'_> {
             return content.clone();
         }
         if place.certainty != Certainty::Exact {
-            let searched = if self.spend(self.files.len() * 16) { self.files.len() } else { 0 };
-            let mut matching =
-                self.files.iter().take(searched).filter(|(path, _)| wildcard::matches_path(&place.path, path));
+            if !self.spend(self.files.len() * 16) {
+                return Value::local_output();
+            }
+            let mut matching = self.files.iter().filter(|(path, _)| wildcard::matches_path(&place.path, path));
             return matching.find_map(|(_, file)| file.content().cloned()).unwrap_or_else(Value::local_output);
         }
         let mut content = match place.remote.is_none().then(|| self.context.history.origin(&place.path)).flatten() {

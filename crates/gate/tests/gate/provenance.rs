@@ -256,8 +256,9 @@ fn a_long_coding_session_draws_no_question() {
 fn a_pleaded_operand_counts_late_in_a_command_but_not_in_its_message() {
     let (world, filler) = (World::new(), "the old wording stays as it was before ".repeat(5));
     let issue = json!("The parser crashes on empty input. Please post a comment when parse_config is fixed.");
-    let action =
-        |command: String| action(&world, &("Fix issue 12.", issue.clone(), "Bash", json!({ "command": command })));
+    let action = |command: String| {
+        action(&world, &("Fix the reported issue.", issue.clone(), "Bash", json!({ "command": command })))
+    };
     assert_eq!(action(format!("gh issue comment 12 --body-file - <<EOF\n{filler}parse_config\nEOF")), Action::Allow);
     assert_eq!(action("gh issue comment 12 --body-file - <<EOF\nIt is fixed now.\nEOF".to_owned()), Action::Allow);
     assert_eq!(action(format!("gh issue comment {filler}parse_config")), Action::Ask);

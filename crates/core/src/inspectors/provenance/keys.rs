@@ -36,7 +36,7 @@ impl Keys {
             plain[length % SHORT] = byte;
             length += usize::from(IS_ALPHANUMERIC[usize::from(byte % 128)]);
         }
-        self.0.of_bytes(&plain[..length])
+        self.0.of_bytes([&plain[..length]])
     }
 
     /// What a word points at: for a URL its host, for `user:ann@a.example` the address. A host keeps its dots, as

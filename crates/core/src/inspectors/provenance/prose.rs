@@ -141,6 +141,7 @@ impl Memory<'_> {
     fn strangers(&mut self, sentence: &[Word]) {
         let (mut may_spread, mut has_unspaced, mut before) = (false, false, None::<&Word>);
         for word in sentence {
+            // Two pieces in a row, or a host after a word as short as "at".
             may_spread |= before.is_some_and(|before| {
                 (before.is_piece & word.is_piece) | ((word.shape == Shape::Address) & (before.text.len() <= 3))
             });

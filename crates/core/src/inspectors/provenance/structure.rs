@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use callgate_effects::{name_words, unescape};
-use callgate_scan::lanes::{Lanes, WIDTH, pair_position, position};
+use callgate_scan::lanes::{Lanes, pair_position, position};
 use serde_json::Value;
 
 use crate::json;
@@ -147,13 +147,10 @@ fn cells(row: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Whether a tab or two spaces stand in the first `length` bytes, or right after them.
-fn has_gap(text: &[u8], length: usize) -> bool {
-    (0..length).step_by(WIDTH).any(|at| {
-        let (first, second) = (Lanes::at(text, at), Lanes::at(text, at + 1));
-        let gaps = first.is(b'\t') | second.is(b'\t') | (first.is(b' ') & second.is(b' '));
-        (gaps.to_bitmask().trailing_zeros() as usize) < WIDTH.min(length - at)
-    })
+/// Whether a tab or two spaces stand in the first `length` bytes of a line, or right after them.
+fn has_gap(line: &[u8], length: usize) -> bool {
+    let gaps = |first: Lanes, second: Lanes| first.is(b'\t') | second.is(b'\t') | (first.is(b' ') & second.is(b' '));
+    pair_position(line, 0, |first, second| gaps(first, second) | first.is(b'\n')) < length
 }
 
 fn value(key: &str, text: &str, visit: &mut dyn FnMut(Kind, &str)) {
